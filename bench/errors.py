@@ -1,0 +1,71 @@
+"""Every error the bench raises on purpose. The class decides the exit code and the JUnit category."""
+
+from typing import Any, ClassVar
+
+
+class BenchError(Exception):
+    """A failure whose message is meant for the user."""
+
+    category: ClassVar[str] = "error"
+
+
+class InputError(BenchError, ValueError):
+    """A file or argument cannot be used. Nothing has moved."""
+
+    category = "bad_input"
+
+
+class RigFileError(InputError):
+    """A rig file has an unknown key or an impossible value."""
+
+
+class RecordError(InputError):
+    """A record or model file is damaged, or comes from a newer format."""
+
+
+class LimitError(BenchError):
+    """A motion was refused before it was sent, because it would break a limit of the rig."""
+
+    category = "refused"
+
+
+class BoundMissed(BenchError, AssertionError):
+    """A checked value is outside its bound, or is not a number."""
+
+    category = "missed_bound"
+
+
+class DeviceError(BenchError):
+    """A device misbehaved. The message starts with its name in the rig file."""
+
+    category = "safety_stop"
+
+    def __init__(self, device: str, cause: str) -> None:
+        super().__init__(device, cause)
+        self.device = device
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"{self.device}: {self.cause}"
+
+
+class RigUnavailable(DeviceError):
+    """A device cannot be reached, is in use, will not do for the job, or may not be moved."""
+
+    category = "rig_unavailable"
+
+
+class SafetyStop(DeviceError):
+    """A device faulted, was stopped or was lost while in use. Nothing moves until a person has looked."""
+
+
+class StopUnconfirmed(SafetyStop):
+    """A device was told to stop and did not confirm it."""
+
+
+class DetectionError(BenchError):
+    """A frame does not show exactly one usable target. The record keeps `frame`."""
+
+    def __init__(self, message: str, frame: Any = None) -> None:
+        super().__init__(message)
+        self.frame = frame
