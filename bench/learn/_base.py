@@ -1,0 +1,101 @@
+"""What all learners share: validation, the range guard, saving, and the one-sample path."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+
+from ._coverage import Coverage
+from ._storage import Place, storable, write_model
+
+Step = Callable[[np.ndarray], Any]
+
+
+class Learner(MultiOutputMixin, RegressorMixin, BaseEstimator):
+    """Base of the estimators. A subclass writes `fit`, `_predict` and `_compile`.
+
+    Every attribute is saved, so each must be an array, a number, a string, None, a list, tuple or dict of
+    those, or an instance of a `storable` class.
+    """
+
+    n_features_in_: int
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        storable(cls)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """One output, or one row of outputs, for each row of `X`."""
+        Y = self._predict(self._queries(X))
+        return Y if self.vector_output_ else Y[:, 0]
+
+    def outside(self, X: ArrayLike) -> np.ndarray:
+        """For each row, whether it lies beyond the training data or in a large gap between them."""
+        X = self._queries(X)
+        return self.coverage_.outside(X)
+
+    def compile(self) -> Step:
+        """`predict` for a control loop: one float64 vector in, one float or one vector of outputs out.
+
+        The function is a snapshot, which later fitting does not change, and its first call is already fast.
+        """
+        check_is_fitted(self)
+        step = self._compile()
+        step(self.coverage_.lower[0].copy())
+        return step
+
+    def save(self, target: Place) -> None:
+        """Write the fitted model to an HDF5 file or into an open group. `load` reads it back."""
+        check_is_fitted(self)
+        write_model(self, target)
+
+    @property
+    def input_range_(self) -> np.ndarray:
+        """Two rows: the least and the greatest training value of each input."""
+        return np.array([self.coverage_.lower.min(axis=0), self.coverage_.upper.max(axis=0)])
+
+    def _predict(self, X: np.ndarray) -> np.ndarray:
+        """Outputs, always with one column each, for validated queries."""
+        raise NotImplementedError
+
+    def _compile(self) -> Step:
+        """The one-sample function. It raises ValueError for a wrong length or a non-finite input."""
+        raise NotImplementedError
+
+    def _samples(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, *, reset: bool = True
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Validate training data and note where they lie. `reset=False` adds to earlier data.
+
+        Returns C-ordered float64 inputs, outputs with one column each, and weights, without the rows of
+        weight zero. They may be the caller's own arrays: do not write to them or keep them.
+        """
+        inputs, targets = validate_data(
+            self, X, y, reset=reset, dtype=np.float64, order="C", multi_output=True, y_numeric=True
+        )
+        outputs = np.asarray(targets, dtype=np.float64).reshape(len(inputs), -1)
+        if not np.isfinite(outputs).all():  # None in an object array only now shows as NaN
+            raise ValueError("Input y contains NaN or infinity.")
+        weights = _check_sample_weight(sample_weight, inputs, dtype=np.float64, ensure_non_negative=True)
+        if not weights.all():
+            kept = weights > 0
+            if not kept.any():
+                raise ValueError("Sample weights must contain at least one non-zero number.")
+            inputs, outputs, weights = inputs[kept], outputs[kept], weights[kept]
+        inputs, outputs, weights = (np.require(a, requirements="CW") for a in (inputs, outputs, weights))
+        if reset:
+            self.n_outputs_ = outputs.shape[1]
+            self.vector_output_ = targets.ndim == 2
+            self.coverage_ = Coverage.of(inputs)
+        elif outputs.shape[1] != self.n_outputs_:
+            raise ValueError(f"y has {outputs.shape[1]} outputs, but the model has {self.n_outputs_}")
+        else:
+            self.coverage_ = self.coverage_.extended(inputs)
+        return inputs, outputs, weights
+
+    def _queries(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self)
+        return np.require(validate_data(self, X, reset=False, dtype=np.float64), requirements="CW")

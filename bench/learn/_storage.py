@@ -1,0 +1,159 @@
+"""Model files: an estimator's parameters and learnt values as plain HDF5, without pickle."""
+
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+from uuid import uuid4
+
+import h5py
+import numpy as np
+
+from bench.errors import RecordError
+
+FORMAT_VERSION = 1
+
+Place = str | os.PathLike[str] | h5py.Group
+_Class = TypeVar("_Class", bound=type)
+_CLASSES: dict[str, type] = {}
+_TYPE = "@type"  # names the Python type that a group stands for
+
+
+def storable(cls: _Class) -> _Class:
+    """Let model files hold instances of `cls`, as their `vars()`. A file can create no other class."""
+    _CLASSES.setdefault(cls.__name__, cls)
+    return cls
+
+
+def write_model(model: Any, target: Place) -> None:
+    """Write into a group, or replace a file in one step so that a crash leaves the old one whole."""
+    parameters = model.get_params(deep=False)
+    learnt = {name: value for name, value in vars(model).items() if name not in parameters}
+    tree = {"parameters": _encode(parameters), "learnt": _encode(learnt)}
+    if _CLASSES.get(type(model).__name__) is not type(model):
+        raise TypeError(f"cannot save {type(model).__name__}: another storable class has that name")
+    with _open_for_writing(target) as group:
+        group.attrs.update(
+            format_version=FORMAT_VERSION, estimator=type(model).__name__, checksum=_checksum(tree)
+        )
+        _write(group, tree)
+
+
+def load(source: Place) -> Any:
+    """The estimator that `save` wrote to a file or an open HDF5 group."""
+    if isinstance(source, h5py.Group):
+        return _read_model(source, f"{source.file.filename}:{source.name}")
+    if not Path(source).is_file():
+        raise RecordError(f"{source}: no such model file")
+    try:
+        file = h5py.File(source, "r")
+    except OSError as error:
+        raise RecordError(f"{source} is damaged or is not an HDF5 file: {error}") from error
+    with file:
+        return _read_model(file, str(source))
+
+
+def _read_model(group: h5py.Group, label: str) -> Any:
+    try:
+        version = group.attrs.get("format_version", FORMAT_VERSION)
+        if version > FORMAT_VERSION:
+            raise RecordError(
+                f"{label} has format {version}, newer than the format {FORMAT_VERSION} "
+                "that this release reads: upgrade servobench"
+            )
+        if "estimator" not in group.attrs:
+            raise RecordError(f"{label} holds no saved estimator")
+        tree = {name: _read(group[name]) for name in ("parameters", "learnt")}
+        if _checksum(tree) != group.attrs["checksum"]:
+            raise RecordError(f"{label} is damaged: its contents do not match their checksum")
+        model = _CLASSES[group.attrs["estimator"]](**_decode(tree["parameters"]))
+        vars(model).update(_decode(tree["learnt"]))
+    except RecordError:
+        raise
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
+        raise RecordError(f"{label} is damaged or holds an unknown kind of model: {error}") from error
+    return model
+
+
+@contextmanager
+def _open_for_writing(target: Place) -> Iterator[h5py.Group]:
+    if isinstance(target, h5py.Group):
+        yield target
+        return
+    path = Path(target)
+    partial = path.with_name(f"{path.name}.{uuid4().hex[:8]}.partial")
+    try:
+        with partial.open("w+b") as stream:
+            with h5py.File(stream, "w", libver="v108") as file:  # this version checksums its metadata
+                yield file
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _encode(value: Any) -> Any:
+    """A tree of dicts whose leaves are numeric arrays, numbers and strings."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, bool | int | float | str):
+        return value
+    if value is None or isinstance(value, np.random.RandomState | np.random.Generator):
+        return {_TYPE: "None"}
+    if isinstance(value, np.ndarray):
+        return value if value.dtype.kind in "biuf" else {**_encode(value.tolist()), _TYPE: "objects"}
+    if isinstance(value, list | tuple | range):
+        kind = "list" if isinstance(value, list) else "tuple"
+        return {_TYPE: kind, **{str(i): _encode(item) for i, item in enumerate(value)}}
+    if isinstance(value, dict):
+        return {name: _encode(item) for name, item in value.items()}
+    if _CLASSES.get(type(value).__name__) is type(value):
+        return {_TYPE: type(value).__name__, **_encode(vars(value))}
+    raise TypeError(f"cannot save a {type(value).__name__} in a model file")
+
+
+def _decode(tree: Any) -> Any:
+    if not isinstance(tree, dict):
+        return tree
+    kind = tree.get(_TYPE)
+    items = {name: _decode(item) for name, item in tree.items() if name != _TYPE}
+    if kind is None:
+        return items
+    if kind == "None":
+        return None
+    if kind in ("list", "tuple", "objects"):
+        values = [items[str(i)] for i in range(len(items))]
+        return {"list": list, "tuple": tuple, "objects": lambda v: np.array(v, dtype=object)}[kind](values)
+    instance: Any = object.__new__(_CLASSES[kind])
+    vars(instance).update(items)
+    return instance
+
+
+def _write(group: h5py.Group, tree: dict[str, Any]) -> None:
+    for name, item in tree.items():
+        if isinstance(item, dict):
+            _write(group.create_group(name), item)
+        elif isinstance(item, np.ndarray):
+            # An estimator sees bare numbers: its values are in the units of the data it was fitted on.
+            units = "as fitted" if item.dtype.kind == "f" else "1"
+            group.create_dataset(name, data=item).attrs["units"] = units
+        else:
+            group.attrs[name] = item
+
+
+def _read(group: h5py.Group) -> dict[str, Any]:
+    tree = {name: item.item() if isinstance(item, np.generic) else item for name, item in group.attrs.items()}
+    for name, item in group.items():
+        tree[name] = _read(item) if isinstance(item, h5py.Group) else item[...]
+    return tree
+
+
+def _checksum(tree: Any, crc: int = 0) -> int:
+    if isinstance(tree, dict):
+        for name in sorted(tree):
+            crc = _checksum(tree[name], zlib.crc32(name.encode(), crc))
+        return crc
+    return zlib.crc32(tree.tobytes() if isinstance(tree, np.ndarray) else repr(tree).encode(), crc)
