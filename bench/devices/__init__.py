@@ -1,0 +1,25 @@
+"""The roles that devices play in a rig. Drivers are found by name through entry points."""
+
+from ._axis import Axis, Feedforward, Reference, Trial
+from ._device import Device, DeviceSettings, Finding, Identity
+from ._roles import Arm, Camera, Drive, Frame, Operator, Supply
+from ._workspace import ArmLimits, Pose
+
+__all__ = [
+    "Arm",
+    "ArmLimits",
+    "Axis",
+    "Camera",
+    "Device",
+    "DeviceSettings",
+    "Drive",
+    "Feedforward",
+    "Finding",
+    "Frame",
+    "Identity",
+    "Operator",
+    "Pose",
+    "Reference",
+    "Supply",
+    "Trial",
+]

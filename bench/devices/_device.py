@@ -1,0 +1,74 @@
+"""What every driver owes the rig, whatever its role."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, Protocol
+
+from bench.clock import Clock
+from bench.settings import Settings
+
+
+class DeviceSettings(Settings):
+    """A device's table in the rig file."""
+
+    # Keys that say where the device is. They default to empty, never to an address, and a simulator fills them in.
+    address_keys: ClassVar[tuple[str, ...]] = ()
+
+    driver: str
+
+    def lock_name(self) -> str:
+        """Equal for two rig files exactly when they reach the same physical device."""
+        return " ".join(str(getattr(self, key)) for key in self.address_keys)
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What a device says about itself. Commissioning is tied to all of it but `stand_in`."""
+
+    model: str
+    serial: str = ""
+    firmware: str = ""
+    stand_in: bool = False
+    tuning: Mapping[str, float | str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One line of `servobench doctor`. Anything but "ok" has advice on what to do."""
+
+    level: Literal["ok", "warning", "problem"]
+    subject: str
+    text: str
+    advice: str = ""
+
+
+class Device(Protocol):
+    """The life of a driver: `open`, `start`, use, `stop`, `close`. The constructor only stores."""
+
+    Settings: ClassVar[type[DeviceSettings]]
+    name: str
+    settings: Any
+    clock: Clock
+
+    def __init__(self, name: str, settings: Any, clock: Clock) -> None: ...
+
+    def open(self) -> Identity:
+        """Connect and identify, or raise `RigUnavailable`. Nothing is powered, moved or reset."""
+
+    def start(self) -> None:
+        """Apply the settings, read them back and switch on. Nothing moves."""
+
+    def stop(self) -> None:
+        """Bring the device to rest and confirm it, or raise `StopUnconfirmed`.
+
+        Bounded in time, repeatable, and callable after an interruption anywhere in any other method.
+        """
+
+    def close(self) -> None:
+        """Restore changed settings and disconnect. Repeatable, also when `open` failed."""
+
+    def diagnose(self) -> Iterable[Finding]:
+        """Check an open, not started device without moving it."""
+
+    def traffic(self) -> list[str]:
+        """The last seconds on the wire, one message a line, for the record of a failed test."""

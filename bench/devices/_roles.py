@@ -1,0 +1,96 @@
+"""One small Protocol per role: all that controllers and experiments may ask of a device."""
+
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from bench.clock import Clock
+
+from ._axis import Axis, Feedforward, Reference, Trial
+from ._workspace import ArmLimits, Pose
+
+Frame = NDArray[np.uint8]
+
+
+class Drive(Protocol):
+    """A position-controlled axis that accepts a feed-forward force. All values are in SI units."""
+
+    name: str
+    clock: Clock
+
+    @property
+    def axis(self) -> Axis: ...
+
+    def home(self) -> None:
+        """Find the datum, as the rig file says, and leave the drive disabled."""
+
+    def position(self) -> float: ...
+
+    def enabled(self) -> AbstractContextManager[object]:
+        """Energise with the watchdog armed; stop and de-energise on leaving. Fit and record outside."""
+
+    def follow(self, reference: Reference, feedforward: Feedforward | None = None) -> Trial:
+        """Check the limits, move gently to the reference's start if need be, then follow it."""
+
+
+class Supply(Protocol):
+    """The power supply of a drive. `start` switches it on and `stop` off."""
+
+    name: str
+
+    def voltage(self) -> float: ...
+
+    def current(self) -> float: ...
+
+    def check(self) -> None:
+        """Raise `SafetyStop` if the output has tripped or sagged."""
+
+
+class Arm(Protocol):
+    """A robot arm that carries its tool along straight lines, at a fixed orientation."""
+
+    name: str
+    clock: Clock
+
+    @property
+    def limits(self) -> ArmLimits: ...
+
+    def home(self) -> None:
+        """Make the arm ready to move. Refuses an arm outside its box or with another tool offset."""
+
+    def pose(self) -> Pose:
+        """The measured pose of the tool."""
+
+    def move_to(self, position: ArrayLike) -> Pose:
+        """Move inside the box, in length-limited steps; return the measured pose once settled."""
+
+
+class Camera(Protocol):
+    """A source of frames: grey (rows, columns) or BGR (rows, columns, 3)."""
+
+    name: str
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height in pixels."""
+
+    @property
+    def imaging(self) -> dict[str, float]:
+        """The settings that a learnt model depends on: size, and exposure and focus where set."""
+
+    def frames(self, count: int) -> list[Frame]:
+        """Consecutive frames, all exposed after this call began."""
+
+
+class Operator(Protocol):
+    """A person at the rig. `topic` is a fixed name for what is asked; the text is for people."""
+
+    def confirm(self, topic: str, question: str) -> bool: ...
+
+    def measure(self, topic: str, question: str) -> float:
+        """A number that the operator reads off or estimates, in the SI unit that the question names."""
+
+    def request(self, topic: str, instruction: str) -> None:
+        """Return once the operator has done it."""

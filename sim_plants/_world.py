@@ -1,0 +1,132 @@
+"""One simulated world: a clock, a lock, random streams, and the parts that share them."""
+
+import threading
+import zlib
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import ExitStack
+from typing import Any, ClassVar
+
+import numpy as np
+
+from bench.clock import Clock, WallClock
+from bench.errors import RigFileError
+from bench.settings import Settings, did_you_mean, parse_table
+
+from ._clock import Jitter, JitteryClock, VirtualClock
+from ._faults import Fault, Faults
+
+
+class Part:
+    """A piece of the world, set up by the table `[plant.<name>]`: physics, or a device's stand-in."""
+
+    Parameters: ClassVar[type[Settings]] = Settings
+    fault_kinds: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, world: "World", name: str, parameters: Any) -> None:
+        self.world = world
+        self.name = name
+        self.parameters = parameters
+        self.faults = world.faults[name]
+
+    def connect(self, device: Mapping[str, Any]) -> dict[str, Any]:
+        """Start serving the device of this rig file table; return the keys that lead its driver here."""
+        raise NotImplementedError
+
+    def reconfigure(self) -> None:
+        """Take up `parameters`, which have just been replaced."""
+
+    def catch_up(self) -> None:
+        """Advance to the clock's time. Called under the world's lock, and regularly on the wall clock."""
+
+    def observe(self) -> dict[str, float | bool | str]:
+        """The truth, as a person beside the rig would see it."""
+        return {}
+
+    def close(self) -> None:
+        """Stop serving."""
+
+
+class World:
+    """What a simulator's entry point returns. Server threads touch parts only under `lock`."""
+
+    _TICK_S = 0.005
+
+    def __init__(self, plant: Mapping[str, Any], seed: int, realtime: bool) -> None:
+        self.seed = seed
+        self.realtime = realtime
+        self.lock = threading.RLock()
+        self.clock = self._make_clock(plant.get("jitter"))
+        self.parts: dict[str, Part] = {}
+        self.connections: dict[str, dict[str, Any]] = {}
+        self.faults: dict[str, Faults] = defaultdict(lambda: Faults(self.clock))
+        self._plant = plant
+        self._closing = threading.Event()
+
+    def _make_clock(self, jitter: Mapping[str, Any] | None) -> Clock:
+        if self.realtime:
+            return WallClock()
+        if jitter is None:
+            return VirtualClock()
+        return JitteryClock(parse_table(Jitter, jitter, "plant.jitter"), self.rng("jitter"))
+
+    def rng(self, key: str) -> np.random.Generator:
+        """A random stream that depends on the seed and `key` alone."""
+        return np.random.default_rng([self.seed, zlib.crc32(key.encode())])
+
+    def add(self, name: str, kind: type[Part]) -> Any:
+        """Make the part `name` from its table under `[plant]`."""
+        table: Any = self._plant
+        for key in name.split("."):
+            table = table.get(key, {}) if isinstance(table, Mapping) else table
+        self.parts[name] = kind(self, name, parse_table(kind.Parameters, table, f"plant.{name}"))
+        return self.parts[name]
+
+    def _part(self, name: str) -> Part:
+        if name not in self.parts:
+            raise RigFileError(f"the simulated world has no {name!r}{did_you_mean(name, self.parts)}")
+        return self.parts[name]
+
+    def inject(self, device: str, kind: str, after_s: float = 0.0, duration_s: float | None = None) -> None:
+        """Schedule a fault, `after_s` from now."""
+        kinds = self._part(device).fault_kinds
+        if kind not in kinds:
+            raise RigFileError(f"plant.faults: {device} has no fault {kind!r}{did_you_mean(kind, kinds)}")
+        with self.lock:
+            fault = Fault(device=device, kind=kind, at_s=self.clock.now() + after_s, duration_s=duration_s)
+            self.faults[device].scheduled.append(fault)
+
+    def change(self, name: str, **values: Any) -> None:
+        """Replace keys of `[plant.<name>]` from now on."""
+        part = self._part(name)
+        with self.lock:
+            self.catch_up()
+            table = part.parameters.model_dump(exclude_unset=True) | values
+            part.parameters = parse_table(part.Parameters, table, f"plant.{name}")
+            part.reconfigure()
+
+    def catch_up(self) -> None:
+        with self.lock:
+            for part in self.parts.values():
+                part.catch_up()
+
+    def observe(self) -> dict[str, dict[str, float | bool | str]]:
+        """The truth about each part, now."""
+        with self.lock:
+            self.catch_up()
+            return {name: part.observe() for name, part in self.parts.items()}
+
+    def keep_running(self) -> None:
+        """On the wall clock the physics and the watchdogs go on while no client speaks."""
+
+        def tick() -> None:
+            while not self._closing.wait(self._TICK_S):
+                self.catch_up()
+
+        threading.Thread(target=tick, daemon=True).start()
+
+    def close(self) -> None:
+        self._closing.set()
+        with ExitStack() as stack:
+            for part in self.parts.values():
+                stack.callback(part.close)
