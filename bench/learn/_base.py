@@ -1,6 +1,8 @@
 """What all learners share: validation, the range guard, saving, and the one-sample path."""
 
 from collections.abc import Callable
+from functools import partial
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -96,6 +98,32 @@ class Learner(MultiOutputMixin, RegressorMixin, BaseEstimator):
             self.coverage_ = self.coverage_.extended(inputs)
         return inputs, outputs, weights
 
+    def _columns(self, name: str, columns: Any) -> np.ndarray:
+        """The column numbers in the parameter `name`, checked. None stands for all."""
+        n = self.n_features_in_
+        chosen = np.arange(n) if columns is None else np.asarray(columns)
+        if chosen.ndim != 1 or (
+            chosen.size and (chosen.dtype.kind not in "iu" or not 0 <= chosen.min() <= chosen.max() < n)
+        ):
+            raise ValueError(f"{name} must list column numbers from 0 to {n - 1}, got {columns!r}")
+        return chosen.astype(np.int64)
+
     def _queries(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
         return np.require(validate_data(self, X, reset=False, dtype=np.float64), requirements="CW")
+
+
+def checked_step(model: Learner, kernel: Callable[..., None], *tables: Any) -> Step:
+    """The one-sample function around a numba `kernel(*tables, z, result)`."""
+    shape, outputs, vector = (model.n_features_in_,), model.n_outputs_, model.vector_output_
+    evaluate = partial(kernel, *tables)
+
+    def step(z: np.ndarray) -> Any:
+        z = np.array(z, np.float64)
+        if z.shape != shape or not isfinite(sum(z.tolist())):
+            raise ValueError(f"expected a vector of {shape[0]} inputs without NaN or infinity, got {z}")
+        result = np.empty(outputs)
+        evaluate(z, result)
+        return result if vector else result.item()
+
+    return step

@@ -1,0 +1,121 @@
+"""How complex a model the data support, when samples may be in time order and their noise correlated.
+
+Two judges each name a candidate, and the more complex one wins, since each errs only towards simplicity:
+
+- Cross-validation on long blocks is right for data that visit each region several times. It cannot judge a
+  single sweep, where a held-out block is a hole.
+- An information criterion on the effective number of samples judges a sweep. It is too strict when the
+  residual is correlated because it is the model's own bias.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+FOLDS = 5
+BLOCKS = 20
+FEW = 30  # samples too few for their order to mean anything
+EXACT = 1e-22  # a mean squared error, of standardised outputs, that is rounding
+NOISE_DECAY = 1.25  # fitting a random walk lowers the error as 1 / parameters; a steeper fall is signal
+
+
+@dataclass(frozen=True)
+class Score:
+    """The evidence on one candidate. Errors are weighted mean squares."""
+
+    parameters: float
+    error: float
+    block_errors: np.ndarray  # each held-out block's share of the cross-validated error
+    innovation: float  # what is left of the error once the sample before has predicted its part
+    correlation_time: float
+
+    @classmethod
+    def of(
+        cls, parameters: float, residual: np.ndarray, held_out: np.ndarray, weights: np.ndarray
+    ) -> "Score":
+        """From the residuals of the fit to all samples, and of the fits that left each sample's fold out."""
+        root = np.sqrt(weights / weights.sum())[:, None]
+        residual, held_out = residual * root, held_out * root
+        error = float(np.vdot(residual, residual)) + EXACT
+        shared = max(0.0, float(np.vdot(residual[1:], residual[:-1]))) if len(root) > FEW else 0.0
+        return cls(
+            parameters,
+            error,
+            np.bincount(blocks(len(root)), np.einsum("ij,ij->i", held_out, held_out)) + EXACT,
+            error - shared**2 / error,
+            correlation_time(residual),
+        )
+
+
+def blocks(n: int) -> np.ndarray:
+    """The block of each of `n` samples. Block b is held out in fold b % FOLDS."""
+    return np.arange(n) * min(BLOCKS, n) // n
+
+
+def distinct(X: np.ndarray, Y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Turn repeated rows into weights, so that a copy cannot vouch for its original's noise.
+
+    Rows that repeat very often are exact or quantised readings, and their repeats are evidence.
+    """
+    rows = np.hstack([X, Y])
+    key = np.zeros(len(rows), dtype=np.uint64)
+    for column in rows.view(np.uint64).T:
+        key = (key ^ column ^ (column >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+    ordered = np.sort(key)
+    count = 1 + np.count_nonzero(ordered[1:] != ordered[:-1])
+    if FEW < count == len(rows) or 10 * count < len(rows):
+        return X, Y, weights
+    _, first, group = np.unique(key, return_index=True, return_inverse=True)
+    order = np.argsort(first) if count > FEW else np.lexsort(rows[first].T[::-1])
+    return X[first[order]], Y[first[order]], np.bincount(group, weights)[order]
+
+
+def mean_and_spread(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's weighted mean and standard deviation. A constant column has an infinite spread."""
+    share = weights / weights.sum()
+    mean = values[0] + share @ (values - values[0])
+    spread = np.sqrt(share @ (values - mean) ** 2)
+    return mean, np.where(spread > 1e-15 * np.abs(mean), spread, np.inf)
+
+
+def correlation_time(residual: np.ndarray) -> float:
+    """How many successive samples carry one sample's worth of evidence, by summing neighbours in pairs."""
+    time = 1.0
+    if len(residual) <= FEW:
+        return time
+    while len(residual) >= 8:
+        power, shared = np.vdot(residual, residual), np.vdot(residual[1:], residual[:-1])
+        if shared <= power / np.sqrt(len(residual)):
+            break
+        time *= 1 + shared / power
+        residual = residual[:-1:2] + residual[1::2]
+    return float(time)
+
+
+def choose(scores: Sequence[Score], n: int) -> int:
+    """The index of the best of some candidates, which are listed from the simplest on, for `n` samples."""
+    parameters = np.array([score.parameters for score in scores])
+    fit = np.log([score.error for score in scores])
+    time = np.array([score.correlation_time for score in scores])
+
+    def cost(time: np.ndarray | float) -> np.ndarray:
+        return -np.log(np.maximum(1 - parameters * time / n, 1e-30))
+
+    independent = np.log(max(n, 8)) * cost(1.0)
+    correlated = np.log(np.maximum(n / time, 8)) * cost(2 * time - 1)  # fitting hides some correlation
+    ceiling = np.maximum(independent, NOISE_DECAY * np.log(np.maximum(parameters, 1)))
+    # A fit so close that it whitens correlated noise predicts the next sample no better than the noise does.
+    surprise = n * (np.log([score.innovation for score in scores]) + 4 * cost(1.0))
+    best = int(
+        np.argmin(np.where(surprise < surprise.min() + 50, fit + np.minimum(correlated, ceiling), np.inf))
+    )
+    if best and time[best] < 1 + 3 / np.sqrt(
+        n
+    ):  # white noise: the sharper generalised cross-validation holds
+        best += int(np.argmin((fit + 3 * cost(1.0))[best:]))
+
+    validated = int(np.argmin([score.block_errors.sum() for score in scores]))
+    gain = scores[0].block_errors - scores[validated].block_errors
+    significant = gain.mean() > 2.5 * gain.std() / np.sqrt(len(gain)) or 2 * gain.sum() > scores[0].error
+    return max(best, validated) if significant else best
