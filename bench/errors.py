@@ -69,3 +69,24 @@ class DetectionError(BenchError):
     def __init__(self, message: str, frame: Any = None) -> None:
         super().__init__(message)
         self.frame = frame
+
+
+# Worst first: a run ends with the code of the first category that occurred. 2 to 5 mean what they do in pytest.
+EXIT_CODES = {
+    "safety_stop": 7,
+    "rig_unavailable": 6,
+    "interrupted": 2,
+    "bad_input": 4,
+    "error": 8,
+    "refused": 8,
+    "missed_bound": 1,
+}
+
+
+def category_of(error: BaseException) -> str:
+    """The key of `EXIT_CODES` for whatever ended a test or a command."""
+    if isinstance(error, BenchError):
+        return error.category
+    if isinstance(error, KeyboardInterrupt):
+        return "interrupted"
+    return "missed_bound" if isinstance(error, AssertionError) else "error"

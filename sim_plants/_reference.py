@@ -54,7 +54,7 @@ def start(
 
 
 def _refuse_unused(plant: Mapping[str, Any], world: World) -> None:
-    known = {"simulator", "jitter", "faults", *world.parts}
+    known = {"simulator", "repeat", "jitter", "faults", *world.parts}
     keys = [key for key in plant if key != "cameras"] + [f"cameras.{key}" for key in plant.get("cameras", ())]
     for key in keys:
         if key not in known:

@@ -56,11 +56,11 @@ class World:
         self.seed = seed
         self.realtime = realtime
         self.lock = threading.RLock()
+        self._plant = plant
         self.clock = self._make_clock(plant.get("jitter"))
         self.parts: dict[str, Part] = {}
         self.connections: dict[str, dict[str, Any]] = {}
         self.faults: dict[str, Faults] = defaultdict(lambda: Faults(self.clock))
-        self._plant = plant
         self._closing = threading.Event()
 
     def _make_clock(self, jitter: Mapping[str, Any] | None) -> Clock:
@@ -68,11 +68,15 @@ class World:
             return WallClock()
         if jitter is None:
             return VirtualClock()
-        return JitteryClock(parse_table(Jitter, jitter, "plant.jitter"), self.rng("jitter"))
+        return JitteryClock(parse_table(Jitter, jitter, "plant.jitter"), self.noise("jitter"))
 
     def rng(self, key: str) -> np.random.Generator:
-        """A random stream that depends on the seed and `key` alone."""
+        """A random stream that depends on the seed and `key` alone: for drawing the plant."""
         return np.random.default_rng([self.seed, zlib.crc32(key.encode())])
+
+    def noise(self, key: str) -> np.random.Generator:
+        """A random stream that also depends on `[plant] repeat`: the same plant on another day."""
+        return self.rng(f"{key} noise {self._plant.get('repeat', 0)}")
 
     def add(self, name: str, kind: type[Part]) -> Any:
         """Make the part `name` from its table under `[plant]`."""

@@ -1,0 +1,77 @@
+"""A measured value with its limits and verdict."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bench.bounds import Bound
+
+_PREFIXES = ((1.0, ""), (1e-3, "m"), (1e-6, "u"))
+
+
+@dataclass(frozen=True)
+class Check:
+    """`required` tells a check, which fails without a bound, from a figure that is only measured."""
+
+    name: str
+    value: float
+    units: str
+    passed: bool
+    lower: float | None = None
+    upper: float | None = None
+    tolerance: float | None = None
+    required: bool = True
+
+    @property
+    def bounded(self) -> bool:
+        return self.lower is not None or self.upper is not None
+
+    @property
+    def margin(self) -> float | None:
+        """The distance to the nearer limit, as a fraction of that limit. Negative outside; None if unbounded."""
+        gaps = [
+            sign * (limit - self.value) / (abs(limit) or 1.0)
+            for sign, limit in ((-1, self.lower), (1, self.upper))
+            if limit is not None
+        ]
+        return min(gaps, default=None)
+
+    @property
+    def value_text(self) -> str:
+        return quantity(self.value, self.units)
+
+    @property
+    def bound_text(self) -> str:
+        limits = ((">=", self.lower), ("<=", self.upper))
+        return ", ".join(
+            f"{sign} {quantity(limit, self.units)}" for sign, limit in limits if limit is not None
+        )
+
+
+def quantity(value: float, units: str) -> str:
+    """A value as an engineer would write it: 3.5e-07 m is "0.35 um"."""
+    factor, prefix = 1.0, ""
+    if units in ("m", "rad", "s") and value and math.isfinite(value):
+        factor, prefix = next((p for p in _PREFIXES if abs(value) >= 0.1 * p[0]), _PREFIXES[-1])
+    number = f"{float(f'{value / factor:.4g}'):g}"
+    return number if units == "1" else f"{number} {prefix}{units}"
+
+
+def judge(name: str, values: ArrayLike | None, bound: Bound, required: bool) -> Check:
+    """Hold every value against the bound and keep the worst. NaN, infinity and no values at all fail."""
+    flat = np.ma.filled(np.ma.asarray(np.nan if values is None else values, dtype=float), np.nan).ravel()
+    lower = -math.inf if bound.lower is None else bound.lower
+    upper = math.inf if bound.upper is None else bound.upper
+    if not flat.size:
+        value = math.nan
+    elif not np.isfinite(flat).all():
+        value = float(flat[~np.isfinite(flat)][0])
+    elif bound.lower is None:
+        value = float(flat.max())
+    else:
+        value = float(flat[np.argmin(np.minimum(flat - lower, upper - flat))])
+    bounded = bound.lower is not None or bound.upper is not None
+    passed = math.isfinite(value) and lower <= value <= upper and (bounded or not required)
+    return Check(name, value, bound.units, passed, bound.lower, bound.upper, bound.tolerance, required)

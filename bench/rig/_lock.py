@@ -1,0 +1,39 @@
+"""One user at a time on a physical device. The operating system frees the lock when its holder dies."""
+
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from filelock import FileLock, Timeout
+
+from bench.errors import RigUnavailable
+from bench.progress import log
+
+from ._state import StateFile, signature, write_whole
+
+
+@contextmanager
+def locked(device: StateFile, wait_s: float = 0.0) -> Iterator[None]:
+    """Hold the device, or raise `RigUnavailable` naming its holder after `wait_s`."""
+    lock = FileLock(device.path.with_suffix(".lock"), mode=0o666, thread_local=False)
+    note = device.path.with_suffix(".holder")
+
+    def holder() -> str:
+        return note.read_text(encoding="utf-8") if note.exists() else "another process"
+
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        if wait_s:
+            log.info("%s: waiting up to %g s for %s", device.name, wait_s, holder())
+        try:
+            lock.acquire(timeout=wait_s)
+        except Timeout:
+            advice = "To wait for it, pass --wait SECONDS (pytest: --hil-wait)"
+            raise RigUnavailable(device.name, f"{device.address} is in use by {holder()}. {advice}") from None
+    try:
+        write_whole(note, f"{signature()}: {shlex.join(sys.argv)!a}")
+        yield
+    finally:
+        lock.release()

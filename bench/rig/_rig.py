@@ -1,0 +1,176 @@
+"""The validated rig file."""
+
+import difflib
+import functools
+import pkgutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+from pydantic import StrictBool
+
+from bench.bounds import Bound, parse_bound
+from bench.devices import DeviceSettings
+from bench.errors import RigFileError
+from bench.settings import Settings, parse_table
+
+from ._plugins import World, find
+from ._tables import Table, locate, merge, packaged_rigs, read_tables
+
+FORMAT_VERSION = 1
+
+# Imported only when a rig has the table or an experiment asks for it: they bring in the learners.
+_EXPERIMENT_SETTINGS = {
+    "motor": "bench.control.feedforward:MotorSettings",
+    "servo": "bench.control.servoing:ServoSettings",
+    "target": "bench.vision:TargetSettings",
+}
+
+
+class _TopLevel(Settings):
+    format_version: int = FORMAT_VERSION
+    name: str
+    simulated: StrictBool | None = None
+    rehearse: StrictBool = False
+    supply: Table | None = None
+    drive: Table | None = None
+    arm: Table | None = None
+    cameras: dict[str, Table] | None = None
+    operator: Table | None = None
+    motor: Table | None = None
+    servo: Table | None = None
+    target: Table | None = None
+    bounds: Table | None = None
+    plant: Table | None = None
+
+
+@dataclass(frozen=True)
+class Rig:
+    """Devices, limits, experiment settings and bounds. A simulator's true parameters are not on offer."""
+
+    name: str
+    simulated: bool
+    rehearse: bool
+    devices: Mapping[str, Any]
+    bounds: Mapping[str, Bound]
+    _tables: Table = field(repr=False)
+
+    @property
+    def text(self) -> str:
+        """The rig file with everything that it extends written out."""
+        return tomli_w.dumps(self._tables)
+
+    @property
+    def has_plant(self) -> bool:
+        """Whether each session gets a simulated world of its own."""
+        return "plant" in self._tables
+
+    @property
+    def cameras(self) -> list[str]:
+        return [name for name in self.devices if name.startswith("cameras.")]
+
+    @functools.cached_property
+    def motor(self) -> Any:
+        return self._experiment_settings("motor")
+
+    @functools.cached_property
+    def servo(self) -> Any:
+        return self._experiment_settings("servo")
+
+    @functools.cached_property
+    def target(self) -> Any:
+        return self._experiment_settings("target")
+
+    def _experiment_settings(self, key: str) -> Any:
+        return parse_table(pkgutil.resolve_name(_EXPERIMENT_SETTINGS[key]), self._tables.get(key, {}), key)
+
+    def changed(self, overrides: Mapping[str, Any]) -> "Rig":
+        """The rig with these tables laid over its own."""
+        return rig_from_tables(merge(self._tables, overrides))
+
+    def start_world(self, seed: int, realtime: bool = False) -> World:
+        plant = self._tables["plant"]
+        start = find("simulator", plant.get("simulator", "reference"), "plant.simulator")
+        world: World = start(plant, seed, _device_tables(self._tables), realtime)
+        return world
+
+    def connected(self, name: str, connection: Mapping[str, Any]) -> DeviceSettings:
+        """A device's settings, with the address that a simulator gave."""
+        return _parse_device(name, merge(_device_tables(self._tables)[name], connection))
+
+
+def load_rig(name: str | Path = "sim", overrides: Mapping[str, Any] | None = None) -> Rig:
+    """Load a packaged rig or a file. Raises `RigFileError`, naming the key, without touching a device."""
+    path = locate(name)
+    tables = merge({"name": path.stem} | read_tables(path), overrides or {})
+    try:
+        return rig_from_tables(tables)
+    except RigFileError as error:
+        raise RigFileError(f"{path.name}: {error}") from None
+
+
+def rig_from_tables(tables: Table) -> Rig:
+    """Validate tables that extend nothing."""
+    version = tables.get("format_version", FORMAT_VERSION)
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise RigFileError(
+            f"format_version is {version}; this servobench reads up to {FORMAT_VERSION}. Upgrade it"
+        )
+    top = parse_table(_TopLevel, tables, "")
+    if top.plant is not None and top.simulated is False:
+        raise RigFileError("simulated is false, but there is a [plant] table: remove one of them")
+    if top.drive is None and top.supply is None and top.arm is None and not top.cameras and not top.bounds:
+        raise RigFileError("it declares no device: add [drive], [arm] or [cameras.NAME]")
+    devices = {name: _parse_device(name, table) for name, table in _device_tables(tables).items()}
+    bounds = {name: parse_bound(name, table) for name, table in (top.bounds or {}).items()}
+    _refuse_misspelt(bounds)
+    rig = Rig(top.name, top.plant is not None or bool(top.simulated), top.rehearse, devices, bounds, tables)
+    for key in _EXPERIMENT_SETTINGS.keys() & tables.keys():
+        getattr(rig, key)
+    for name in devices.keys() - _served(rig):
+        if missing := [
+            key for key in devices[name].address_keys if getattr(devices[name], key) in (None, "")
+        ]:
+            raise RigFileError(
+                f"{name}.{missing[0]}: fill in where this device is; there is no default address"
+            )
+    return rig
+
+
+def _served(rig: Rig) -> set[str]:
+    """The devices with a stand-in. Starting a world also has the simulator validate `[plant]`."""
+    if not rig.has_plant:
+        return set()
+    world = rig.start_world(seed=0)
+    world.close()
+    return set(world.connections)
+
+
+def _device_tables(tables: Table) -> dict[str, Table]:
+    devices = {name: tables[name] for name in ("supply", "drive", "arm", "operator") if name in tables}
+    return devices | {f"cameras.{name}": table for name, table in tables.get("cameras", {}).items()}
+
+
+def _parse_device(name: str, table: Table) -> DeviceSettings:
+    settings: DeviceSettings = parse_table(
+        find("driver", table.get("driver"), f"{name}.driver").Settings, table, name
+    )
+    return settings
+
+
+@functools.cache
+def packaged_bounds() -> dict[str, Bound]:
+    """The bounds of the packaged rigs: they tell the names of the packaged checks, and their good side."""
+    tables = (read_tables(path).get("bounds", {}) for path in packaged_rigs().values())
+    return {name: parse_bound(name, table) for bounds in tables for name, table in bounds.items()}
+
+
+def _refuse_misspelt(bounds: Mapping[str, Bound]) -> None:
+    """Users name their own checks freely, but a name one slip away from a packaged one would bound nothing."""
+    known = packaged_bounds()
+    for name in bounds.keys() - known.keys():
+        for close in difflib.get_close_matches(name, known, n=1, cutoff=0.92):
+            if abs(len(close) - len(name)) <= 1:
+                raise RigFileError(f"bounds: unknown key {name!r}; did you mean {close!r}?")

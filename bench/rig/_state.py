@@ -1,0 +1,91 @@
+"""What is remembered about a physical device between runs, for every user of this computer."""
+
+import getpass
+import hashlib
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+from filelock import FileLock
+from pydantic import BaseModel, ValidationError
+
+from bench.errors import RigUnavailable
+
+
+class Commissioning(BaseModel):
+    """`tied_to` is what must not change; `facts` is what was measured."""
+
+    by: str
+    record: str
+    tied_to: dict[str, Any]
+    facts: dict[str, float]
+
+
+class DeviceState(BaseModel):
+    """One file, so that a hold cannot be lost without the commissioning being lost too."""
+
+    commissioning: Commissioning | None = None
+    permit_until: datetime | None = None
+    hold: str = ""
+    in_use_by: str = ""  # set before the first move, cleared after a confirmed stop
+
+
+def state_folder() -> Path:
+    """Shared by all accounts: an engineer's hold has to stop the CI runner."""
+    default = "/var/tmp/servobench" if os.name == "posix" else platformdirs.site_data_dir("servobench", False)
+    folder = Path(os.environ.get("SERVOBENCH_STATE") or default)
+    with suppress(FileExistsError):
+        folder.mkdir(parents=True)
+        if folder == Path(default):
+            folder.chmod(0o777)
+    return folder
+
+
+def signature() -> str:
+    """Who is acting, and when."""
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):  # a container's account may have no name
+        user = "unknown"
+    return f"{user}@{socket.gethostname()}, process {os.getpid()}, {datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def write_whole(path: Path, text: str) -> None:
+    """Replace a file in one step that outlasts a power cut, readable by all."""
+    spare = path.with_name(f"{path.name}.{os.getpid()}")
+    with spare.open("w", encoding="utf-8") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    spare.chmod(0o644)
+    spare.replace(path)
+
+
+class StateFile:
+    """The state of the device at `address`. `name` is what this rig file calls it."""
+
+    def __init__(self, name: str, address: str) -> None:
+        self.name = name
+        self.address = address
+        self.path = state_folder() / f"{hashlib.sha256(address.encode()).hexdigest()[:24]}.json"
+
+    def read(self) -> DeviceState:
+        try:
+            return DeviceState.model_validate_json(self.path.read_bytes())
+        except FileNotFoundError:
+            return DeviceState()
+        except (ValidationError, OSError):
+            cause = f"its state file {self.path} is unreadable: check the rig, delete the file and commission again"
+            raise RigUnavailable(self.name, cause) from None
+
+    @contextmanager
+    def edit(self) -> Iterator[DeviceState]:
+        with FileLock(self.path.with_suffix(".edit"), timeout=10, mode=0o666):
+            state = self.read()
+            yield state
+            write_whole(self.path, state.model_dump_json(indent=1))

@@ -1,0 +1,94 @@
+"""Finding rig files and merging them along `extends`."""
+
+import tomllib
+from collections.abc import Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from bench.errors import RigFileError
+from bench.settings import did_you_mean
+
+Table = dict[str, Any]
+
+_LARGEST_FILE = 1_000_000
+
+
+def data_folder() -> Path:
+    """Where the packaged rigs and the starter files are."""
+    return Path(str(resources.files("bench.data")))
+
+
+def packaged_rigs() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(data_folder().glob("*.toml"))}
+
+
+def locate(name: str | Path, folder: Path = Path()) -> Path:
+    """A packaged rig's name wins over a file, so `sim` never means hardware."""
+    packaged = packaged_rigs()
+    if isinstance(name, str) and name in packaged:
+        return packaged[name]
+    path = folder / str(name).replace("\\", "/")
+    if not path.is_file():
+        hint = "" if path.suffix else f", and no packaged rig of that name{did_you_mean(str(name), packaged)}"
+        raise RigFileError(f"there is no rig file {path}{hint}")
+    return path.resolve()
+
+
+def read_tables(path: Path, children: tuple[Path, ...] = ()) -> Table:
+    """The file's tables, laid over those of the files that it extends."""
+    if path in children:
+        raise RigFileError(f"extends: {path} extends itself")
+    if path.stat().st_size > _LARGEST_FILE:
+        raise RigFileError(f"{path} is too large for a rig file: the limit is 1 MB")
+    try:
+        own = _anchored(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.parent)
+    except UnicodeDecodeError:
+        raise RigFileError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, OSError) as error:
+        escapes = any(word in str(error) for word in ("\\", "hex value", "Unicode"))
+        hint = ". Put a Windows path in single quotes" if escapes else ""
+        raise RigFileError(f"cannot read {path}: {error}{hint}") from None
+    parents = own.pop("extends", [])
+    inherited: Table = {}
+    for parent in parents if isinstance(parents, list) else [parents]:
+        inherited = merge(inherited, read_tables(locate(str(parent), path.parent), (*children, path)))
+    inherited.pop("name", None)
+    if _simulated(inherited) and not _simulated(merge(inherited, own)):
+        inherited.pop("bounds", None)  # a simulator's bounds say nothing about a machine
+    return merge(inherited, own)
+
+
+def merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> Table:
+    """Tables merge key by key, and `false` removes one. A bound is replaced whole."""
+    merged = dict(base)
+    for key, value in over.items():
+        old = merged.get(key)
+        if isinstance(old, dict) and value is False:
+            del merged[key]
+        elif not (isinstance(old, dict) and isinstance(value, dict)):
+            merged[key] = value
+        elif key == "bounds":
+            merged[key] = {name: bound for name, bound in (old | value).items() if bound is not False}
+        else:
+            merged[key] = merge(old, value)
+    return merged
+
+
+def _simulated(tables: Table) -> bool:
+    return "plant" in tables or tables.get("simulated") is True
+
+
+def _anchored(value: Any, folder: Path, key: str = "") -> Any:
+    """Make paths, whose keys end in `_file` or `_files`, relative to the file that gives them."""
+    if isinstance(value, dict):
+        return {name: _anchored(item, folder, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_anchored(item, folder, key) for item in value]
+    if isinstance(value, str) and value and key.endswith(("_file", "_files")):
+        if any(character < " " for character in value):
+            raise RigFileError(
+                f"{key}: {value!r} holds a control character. Put a Windows path in single quotes"
+            )
+        return str(folder / value.replace("\\", "/"))
+    return value
