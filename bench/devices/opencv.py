@@ -1,0 +1,336 @@
+"""Cameras through OpenCV's `VideoCapture`: local devices and network streams."""
+
+import math
+import os
+import re
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, Self
+
+import cv2
+import numpy as np
+from pydantic import Field, field_validator, model_validator
+
+from bench.clock import Clock
+from bench.errors import DeviceError, InputError, RigUnavailable, SafetyStop
+from bench.settings import NonNegative, Positive
+
+from ._device import DeviceSettings, Finding, Identity
+from ._roles import Frame
+
+# Each key of the rig file that sets a control: the control, and the automatic mode that would override it.
+_CONTROLS = {
+    "exposure": (cv2.CAP_PROP_EXPOSURE, cv2.CAP_PROP_AUTO_EXPOSURE),
+    "gain": (cv2.CAP_PROP_GAIN, None),
+    "focus": (cv2.CAP_PROP_FOCUS, cv2.CAP_PROP_AUTOFOCUS),
+    "white_balance_k": (cv2.CAP_PROP_WB_TEMPERATURE, cv2.CAP_PROP_AUTO_WB),
+}
+_STREAM_LATENCY_S = 0.5
+_TIMED_FRAMES = 8
+
+
+class FramesDropped(SafetyStop):
+    """The camera stopped delivering frames."""
+
+
+class FramesFrozen(SafetyStop):
+    """The camera keeps delivering one and the same frame."""
+
+
+class FramesResized(SafetyStop):
+    """The frames changed size, so pixel positions no longer mean what they did."""
+
+
+class FramesStale(SafetyStop):
+    """Old frames pile up faster than this computer reads them."""
+
+
+class CameraSettings(DeviceSettings):
+    """The table `[cameras.NAME]`. Controls are in the back end's units, and are left alone unless given."""
+
+    address_keys = ("source",)
+
+    # An index, a device path or a URL.
+    source: str = ""
+    backend: Literal["any", "v4l2", "dshow", "msmf", "avfoundation", "ffmpeg", "gstreamer"] = "any"
+    width_px: int | None = Field(None, gt=0, strict=True)
+    height_px: int | None = Field(None, gt=0, strict=True)
+    frame_rate_hz: Positive | None = Field(None, strict=True)
+    exposure: float | None = Field(None, strict=True)
+    gain: float | None = Field(None, strict=True)
+    focus: float | None = Field(None, strict=True)
+    white_balance_k: Positive | None = Field(None, strict=True)
+    queued_frames: int = Field(4, ge=0, le=1000)
+    # From the end of an exposure to its frame's arrival, beyond one frame period.
+    latency_s: NonNegative | None = None
+    timeout_s: float = Field(2.0, gt=0, le=600)
+    # Takes the place of `cv2.VideoCapture`. Only Python code can set it.
+    capture: Callable[..., Any] | None = Field(None, exclude=True, repr=False)
+
+    @field_validator("source", mode="before")
+    @classmethod
+    def _index_as_text(cls, source: Any) -> Any:
+        if type(source) is int and source < 0:
+            raise ValueError("an index must not be negative")
+        return str(source) if type(source) is int else source
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.width_px is None) != (self.height_px is None):
+            raise ValueError("give both width_px and height_px, or neither")
+        return self
+
+    @property
+    def is_stream(self) -> bool:
+        return "://" in self.source
+
+    @property
+    def public_source(self) -> str:
+        """The source without the password and query that a URL may hold."""
+        return re.sub(r"(?<=://).*@|\?.*", "", self.source)
+
+    def lock_name(self) -> str:
+        if self.is_stream:
+            return self.public_source
+        return os.path.realpath(f"/dev/video{self.source}" if self.source.isdecimal() else self.source)
+
+
+class OpenCvCamera:
+    """Gives only frames exposed after they were asked for, whatever waits in the queues before them."""
+
+    Settings = CameraSettings
+
+    def __init__(self, name: str, settings: CameraSettings, clock: Clock) -> None:
+        self.name = name
+        self.settings = settings
+        self.clock = clock
+        self._capture: Any = None
+        self._size = (0, 0)
+        self._period = math.nan
+        self._former: dict[int, float] = {}
+        self._log: deque[tuple[float, str]] = deque(maxlen=200)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self._size
+
+    @property
+    def imaging(self) -> dict[str, float]:
+        given = {
+            key: value for key in ("exposure", "focus") if (value := getattr(self.settings, key)) is not None
+        }
+        return {"width_px": self._size[0], "height_px": self._size[1], **given}
+
+    def open(self) -> Identity:
+        s = self.settings
+        if not s.source:
+            raise RigUnavailable(self.name, "no source: give the camera's index, device path or URL")
+        backend, options = getattr(cv2, f"CAP_{s.backend.upper()}"), []
+        if s.is_stream:
+            # Other back ends would wait without bound, and each decoding thread holds a frame back.
+            backend, wait_ms = backend or cv2.CAP_FFMPEG, math.ceil(1000 * s.timeout_s)
+            options = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 5 * wait_ms, cv2.CAP_PROP_READ_TIMEOUT_MSEC, wait_ms]
+            options += [cv2.CAP_PROP_N_THREADS, 1] if backend == cv2.CAP_FFMPEG else []
+        os.environ.setdefault("OPENCV_VIDEOIO_V4L_SELECT_TIMEOUT", str(math.ceil(s.timeout_s)))
+        source = int(s.source) if s.source.isdecimal() else s.source
+        self._capture = (s.capture or cv2.VideoCapture)(source, backend, options)
+        if not self._capture.isOpened():
+            raise RigUnavailable(
+                self.name, f"cannot open {s.public_source}: is it connected, and not in use?"
+            )
+        if self._capture.get(cv2.CAP_PROP_FRAME_COUNT) > 0 and not s.is_stream:
+            raise RigUnavailable(self.name, f"{s.public_source} is a recording, not a live camera")
+        model = f"{self._capture.getBackendName()} camera"
+        self._note(f"opened a {model}")
+        return Identity(model, stand_in="servobench-stand-in" in s.source)
+
+    def start(self) -> None:
+        s = self.settings
+        if not s.is_stream:
+            wanted = {
+                cv2.CAP_PROP_FRAME_WIDTH: s.width_px,
+                cv2.CAP_PROP_FRAME_HEIGHT: s.height_px,
+                cv2.CAP_PROP_FPS: s.frame_rate_hz,
+            }
+            for control, value in wanted.items():
+                if value is not None:
+                    self._capture.set(control, value)
+        for key in _CONTROLS:
+            if (value := getattr(s, key)) is not None:
+                self._fix(key, value)
+        try:
+            self._period = self._time_frames()
+            height, width = self._retrieve().shape[:2]
+        except FramesDropped as error:
+            raise RigUnavailable(self.name, error.cause) from error
+        self._size = (width, height)
+        self._note(f"{width} x {height} px, a frame every {1000 * self._period:.0f} ms")
+        if s.width_px and self._size != (s.width_px, s.height_px):
+            raise RigUnavailable(
+                self.name,
+                f"width_px and height_px ask for {s.width_px} x {s.height_px}, but frames are {width} x {height}",
+            )
+        if s.frame_rate_hz and not 0.7 < s.frame_rate_hz * self._period < 1.4:
+            raise RigUnavailable(
+                self.name,
+                f"frame_rate_hz is {s.frame_rate_hz:g}, but {1 / self._period:.1f} frames a second arrive",
+            )
+
+    def _fix(self, key: str, value: float) -> None:
+        """Switch a control to manual, set it and read it back."""
+        control, automatic = _CONTROLS[key]
+        v4l2 = self._capture.getBackendName() == "V4L2"
+        if automatic is not None:
+            manual = 1 if v4l2 and key == "exposure" else 0
+            mode = self._change(automatic, manual)
+            if v4l2 and mode not in (manual, -1):  # -1: it has no automatic mode. Others do not tell.
+                raise RigUnavailable(
+                    self.name, f"{key} is given, but the camera keeps setting it automatically"
+                )
+        actual = self._change(control, value)
+        self._note(f"set {key} to {value:g}, read back {actual:g}")
+        if not math.isclose(actual, value, rel_tol=0.02):
+            advice = (
+                "set it in the camera itself and remove the key" if self.settings.is_stream else "try another"
+            )
+            raise RigUnavailable(self.name, f"{key} was set to {value:g} but reads {actual:g}: {advice}")
+
+    def _change(self, control: int, value: float) -> float:
+        """The value read back, or NaN if the control exists neither to be set nor to be read."""
+        self._former.setdefault(control, self._capture.get(control))
+        self._capture.set(control, value)
+        return float(self._capture.get(control))
+
+    def _time_frames(self) -> float:
+        """The frame period. Streams and cameras in poor light do not report the true one."""
+        self._grab()
+        settled = self.clock.now() + 0.3
+        for _ in range(self.settings.queued_frames):
+            self._grab()
+        for _ in range(1000):
+            if self._grab() > settled:
+                break
+        begun = self.clock.now()
+        return max([self._grab() for _ in range(_TIMED_FRAMES)][-1] - begun, 1e-3) / _TIMED_FRAMES
+
+    def frames(self, count: int) -> list[Frame]:
+        """Consecutive frames, all exposed after this call began."""
+        if count < 1:
+            raise InputError(f"{self.name}: cannot take {count} frames")
+        if self._capture is None or math.isnan(self._period):
+            raise RigUnavailable(self.name, "is not started")
+        discarded = self._flush()
+        # Only a frame that differs from the one before it is known not to be frozen.
+        frames = [self._retrieve()]
+        for _ in range(count):
+            frames.append(self._next_after(frames[-1]))
+        self._note(f"discarded {discarded} frames, took {count}")
+        return frames[1:]
+
+    def _flush(self) -> int:
+        """Grab until the next frame is a fresh one, and return how many that took.
+
+        No back end says that its queue is empty, but a grab that has to wait does. A network also makes
+        one wait now and then in the middle of a backlog, so a stream must do so in three grabs of five.
+        """
+        s, begun = self.settings, self.clock.now()
+        latency = _STREAM_LATENCY_S * s.is_stream if s.latency_s is None else s.latency_s
+        # The next frame comes a period later, and its exposure began up to two periods before that.
+        fresh = begun + latency + self._period
+        idle = begun - self._log[-1][0]
+        deadline = fresh + s.timeout_s + idle + (s.queued_frames + 5) * self._period
+        waited: deque[bool] = deque(maxlen=5 if s.is_stream else 1)
+        count, now = 0, begun
+        while count <= s.queued_frames or now < fresh or not waited[-1] or sum(waited) <= 2 * s.is_stream:
+            if now > deadline:
+                raise self._failed(
+                    FramesStale,
+                    f"still behind after {count} old frames: lower the frame rate or the resolution",
+                )
+            before, busy = now, time.thread_time()
+            now = self._grab()
+            decoding = time.thread_time() - busy if s.is_stream else 0.0
+            waited.append(now - before - decoding > 0.4 * self._period)
+            count += 1
+        return count
+
+    def _next_after(self, previous: Frame) -> Frame:
+        deadline = self.clock.now() + self.settings.timeout_s
+        while True:
+            now, frame = self._grab(), self._retrieve()
+            if (size := frame.shape[1::-1]) != self._size:
+                raise self._failed(
+                    FramesResized, "the resolution changed from {} x {} to {} x {}".format(*self._size, *size)
+                )
+            middle = len(frame) // 2
+            same = frame.shape == previous.shape and frame[middle].tobytes() == previous[middle].tobytes()
+            # A frame of one level has no noise to change. The detector names it as dark or saturated.
+            if not (same and np.array_equal(frame, previous)) or frame.min() == frame.max():
+                return frame
+            if now > deadline:
+                raise self._failed(
+                    FramesFrozen, f"the image has been frozen for {self.settings.timeout_s:g} s"
+                )
+
+    def _grab(self) -> float:
+        """Take the next frame off the queue, and return the time."""
+        begun = self.clock.now()
+        if not self._capture.grab():
+            raise self._failed(
+                FramesDropped,
+                f"frames are dropped: none came in {self.clock.now() - begun:.1f} s; check the link",
+            )
+        return self.clock.now()
+
+    def _retrieve(self) -> Frame:
+        decoded, frame = self._capture.retrieve()
+        if not decoded:
+            raise self._failed(FramesDropped, "a frame was dropped because it could not be decoded")
+        return frame
+
+    def _note(self, event: str) -> None:
+        self._log.append((self.clock.now(), event))
+
+    def _failed(self, kind: type[DeviceError], cause: str) -> DeviceError:
+        self._note(cause)
+        return kind(self.name, cause)
+
+    def stop(self) -> None:
+        """A camera moves nothing."""
+
+    def close(self) -> None:
+        capture, self._capture = self._capture, None
+        if capture is None:
+            return
+        try:
+            while self._former:
+                capture.set(*self._former.popitem())
+        finally:
+            capture.release()
+
+    def diagnose(self) -> Iterator[Finding]:
+        """Starts the camera, which moves nothing; `close` restores its controls."""
+        try:
+            self.start()
+            self.frames(2)
+        except DeviceError as error:
+            yield Finding("problem", "frames", error.cause, f"Check the camera and the table [{self.name}].")
+            return
+        s = self.settings
+        yield Finding("ok", "image size", "{} x {} px".format(*self._size))
+        yield Finding("ok", "frames", f"live, {1 / self._period:.1f} a second")
+        if s.is_stream and s.latency_s is None:
+            advice = "Film a clock to measure the delay, and set latency_s above it."
+            yield Finding("warning", "latency", f"assumed to be at most {_STREAM_LATENCY_S} s", advice)
+        if s.exposure is not None:
+            yield Finding("ok", "exposure", f"fixed at {s.exposure:g}")
+        elif not s.is_stream:
+            yield Finding("warning", "exposure", "is left to the camera", f"Set exposure in [{self.name}].")
+        if s.focus is None and self._capture.get(cv2.CAP_PROP_AUTOFOCUS) > 0:
+            yield Finding(
+                "warning", "focus", "autofocus changes the image's scale", f"Set focus in [{self.name}]."
+            )
+
+    def traffic(self) -> list[str]:
+        return [f"{when:.3f} {event}" for when, event in self._log]
