@@ -2,6 +2,7 @@
 
 from ._base import Learner
 from ._bspline import BSplineNetwork
+from ._local_linear import LocalLinearNetwork
 from ._storage import load
 
-__all__ = ["BSplineNetwork", "Learner", "load"]
+__all__ = ["BSplineNetwork", "Learner", "LocalLinearNetwork", "load"]

@@ -1,0 +1,176 @@
+"""The local linear network's loops over samples."""
+
+import numpy as np
+from numba import njit
+
+_BLOCK = 256
+
+
+@njit(cache=True)
+def rank(
+    ZT: np.ndarray,
+    gates: np.ndarray,
+    biases: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    lead: np.ndarray,
+) -> None:
+    """For each column z of `ZT`, the two domains with the least `gate . z + bias`, and the first one's lead."""
+    score, least = np.empty(_BLOCK), np.empty(_BLOCK)
+    for start in range(0, ZT.shape[1], _BLOCK):
+        winner, runner_up = first[start : start + _BLOCK], second[start : start + _BLOCK]
+        next_least = lead[start : start + _BLOCK]
+        n = len(winner)
+        for i in range(n):
+            least[i] = next_least[i] = np.inf
+            winner[i] = runner_up[i] = 0
+        for k in range(len(gates)):
+            bias = biases[k]
+            for i in range(n):
+                score[i] = bias
+            for j in range(len(ZT)):
+                gate, z = gates[k, j], ZT[j, start : start + n]
+                for i in range(n):
+                    score[i] += gate * z[i]
+            for i in range(n):
+                s, a, b, best, other = score[i], least[i], next_least[i], winner[i], runner_up[i]
+                loser, loser_score = (best if s < a else k), (a if s < a else s)
+                least[i], winner[i] = (s if s < a else a), (k if s < a else best)
+                next_least[i] = loser_score if loser_score < b else b
+                runner_up[i] = loser if loser_score < b else other
+        for i in range(n):
+            next_least[i] -= least[i]
+
+
+@njit(cache=True)
+def add_products(
+    A: np.ndarray, B: np.ndarray, group: np.ndarray, weights: np.ndarray, sums: np.ndarray
+) -> None:
+    """Add each row's weighted outer product of `A` and `B` to its group's matrix."""
+    for i in range(len(A)):
+        k = np.uint64(group[i])
+        for a in range(A.shape[1]):
+            weighted = weights[i] * A[i, a]
+            for b in range(B.shape[1]):
+                sums[k, a, b] += weighted * B[i, b]
+
+
+@njit(cache=True, error_model="numpy")
+def regress(moments: np.ndarray, intercept: bool, ridge: float, models: np.ndarray) -> float:
+    """Least squares from each domain's moments of (regressors, outputs), with slopes shrunk toward `models`.
+
+    Overwrites `models`. The ridge counts in samples of the domain's own spread. Returns the summed squared
+    error as a share of that of the models given.
+    """
+    outputs, p = models.shape[1:]
+    factor, step, gradient = np.empty((p, p)), np.empty(p), np.empty(p)
+    before = gain = 1e-300
+    for k in range(len(moments)):
+        count, spread, size = moments[k, 0, 0] + 1e-300, 0.0, 0.0
+        for a in range(p):
+            size += moments[k, a, a]
+            spread += moments[k, a, a] - intercept * moments[k, 0, a] ** 2 / count
+        extra = ridge * abs(spread) / p / (count if intercept else 10.0)
+        for a in range(p):  # Cholesky, with the diagonal kept inverted
+            for b in range(a + 1):
+                total = moments[k, a, b]
+                for c in range(b):
+                    total -= factor[a, c] * factor[b, c]
+                if b < a:
+                    factor[a, b] = total * factor[b, b]
+                else:
+                    floor = 1e-14 * size + 1e-12
+                    factor[a, a] = 1 / np.sqrt(abs(total) + floor + (0.0 if intercept and a == 0 else extra))
+        for o in range(outputs):
+            before += moments[k, p + o, p + o]
+            for a in range(p):
+                total = moments[k, p + o, a]
+                for b in range(p):
+                    total -= moments[k, a, b] * models[k, o, b]
+                before -= models[k, o, a] * (total + moments[k, p + o, a])
+                gradient[a] = total
+                for b in range(a):
+                    total -= factor[a, b] * step[b]
+                step[a] = total * factor[a, a]
+            for a in range(p - 1, -1, -1):
+                total = step[a]
+                for b in range(a + 1, p):
+                    total -= factor[b, a] * step[b]
+                step[a] = total * factor[a, a]
+                models[k, o, a] += step[a]
+                gain += step[a] * (gradient[a] + (0.0 if intercept and a == 0 else extra * step[a]))
+    return 1 - gain / before if before > gain else 0.0
+
+
+@njit(cache=True)
+def residuals(A: np.ndarray, group: np.ndarray, models: np.ndarray, result: np.ndarray) -> None:
+    """Each row's outputs, less what its group's model makes of its regressors."""
+    outputs, p = models.shape[1:]
+    for i in range(len(A)):
+        k = np.uint64(group[i])
+        for o in range(outputs):
+            total = A[i, p + o]
+            for a in range(p):
+                total -= models[k, o, a] * A[i, a]
+            result[i, o] = total
+
+
+@njit(cache=True, error_model="numpy")
+def boundary_gradient(
+    ZT: np.ndarray,
+    centres: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    lead: np.ndarray,
+    advantage: np.ndarray,
+    softness: float,
+    sums: np.ndarray,
+) -> None:
+    """The error's gradient if each sample went to its second domain with a chance that fades with its lead.
+
+    `advantage` is how much smaller the sample's squared error would be there. A row of `sums` gets the
+    gradient by the centre and by the offset, the terms of the metric's gradient, the summed squared distance
+    to the neighbouring centres, and the number of terms in that sum.
+    """
+    d = len(ZT)
+    for i in range(len(first)):
+        a, b = np.uint64(first[i]), np.uint64(second[i])
+        distance = 1e-30
+        for j in range(d):
+            distance += (centres[a, j] - centres[b, j]) ** 2
+        for k in (a, b):
+            sums[k, 2 * d + 1] += distance
+            sums[k, 2 * d + 2] += 1.0
+        depth = lead[i] / distance
+        closeness = 1 - (depth / softness) ** 2
+        if closeness <= 0:
+            continue
+        pull = advantage[i] * closeness**2 / distance
+        sums[a, d] -= pull
+        sums[b, d] += pull
+        for j in range(d):
+            shift = depth * (centres[a, j] - centres[b, j])
+            from_a, from_b = ZT[j, i] - centres[a, j] - shift, ZT[j, i] - centres[b, j] - shift
+            sums[a, j] += pull * from_a
+            sums[b, j] -= pull * from_b
+            sums[a, d + 1 + j] += pull * (from_a + from_b + shift)
+            sums[b, d + 1 + j] -= pull * (from_a + from_b + shift)
+
+
+@njit(cache=True)
+def evaluate_one(
+    columns: np.ndarray, gates: np.ndarray, models: np.ndarray, z: np.ndarray, result: np.ndarray
+) -> None:
+    """The network at one vector. `columns` lists the gating, then the regression columns; constants come last."""
+    d, p = gates.shape[1] - 1, models.shape[2] - 1
+    least, winner = np.inf, 0
+    for k in range(len(gates)):
+        score = gates[k, d]
+        for j in range(d):
+            score += gates[k, j] * z[np.uint64(columns[j])]
+        if score < least:
+            least, winner = score, k
+    for o in range(len(result)):
+        result[o] = models[winner, o, p]
+        for a in range(p):
+            result[o] += models[winner, o, a] * z[columns[d + a]]
