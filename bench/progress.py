@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -19,3 +20,21 @@ def steps(items: Collection[T], label: str) -> Iterator[T]:
             log.info("%s: %d of %d", label, done, len(items))
             last = time.monotonic()
         yield item
+
+
+@contextmanager
+def shown(say: Callable[[str], object]) -> Iterator[None]:
+    """Hand each message to `say` during the block."""
+
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            say(record.getMessage())
+
+    handler, level = Handler(), log.level
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)

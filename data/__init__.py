@@ -1,0 +1,1 @@
+"""The packaged rigs, the example rig files and the starter of `servobench init`."""

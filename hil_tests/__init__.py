@@ -1,0 +1,1 @@
+"""The experiments: collect, fit, run something unseen, assert. Identical on every rig."""

@@ -1,0 +1,1 @@
+"""Controllers that see devices only through their Protocols."""

@@ -67,6 +67,9 @@ class Device(Protocol):
     def close(self) -> None:
         """Restore changed settings and disconnect. Repeatable, also when `open` failed."""
 
+    def reset_fault(self) -> None:
+        """For `servobench clear`, on an open drive, supply or arm. Never enables or moves."""
+
     def diagnose(self) -> Iterable[Finding]:
         """Check an open, not started device without moving it."""
 

@@ -2,8 +2,8 @@
 
 from ._check import Check, quantity
 from ._junit import write_junit
-from ._load import Entry, Record, Run, load_record, load_run
-from ._recorder import FORMAT_VERSION, Recorder
+from ._load import Entry, Record, Run, load_record, load_run, model_kind
+from ._recorder import FORMAT_VERSION, Recorder, run_name
 from ._store import RecordNotWritten
 
 __all__ = [
@@ -16,6 +16,8 @@ __all__ = [
     "Run",
     "load_record",
     "load_run",
+    "model_kind",
     "quantity",
+    "run_name",
     "write_junit",
 ]

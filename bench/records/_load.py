@@ -159,6 +159,16 @@ def load_run(folder: str | Path) -> Run:
     return Run(Path(folder), sorted(records, key=lambda record: record.started), damaged)
 
 
+def model_kind(path: Path) -> str:
+    """What a shipped model is for, such as "feedforward". An exported table is a feed-forward."""
+    if path.suffix.lower() == ".csv" and path.is_file():
+        return "feedforward"
+    with _opened(path) as file:
+        if "kind" not in file.attrs:
+            raise RecordError(f"{path} is not a shipped model: take one from the `models` folder of a run")
+        return str(file.attrs["kind"])
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[h5py.File]:
     try:

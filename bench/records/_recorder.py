@@ -2,6 +2,8 @@
 
 import json
 import re
+import secrets
+import time
 import traceback
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -48,6 +50,7 @@ class Recorder:
         asserting: bool = True,
     ) -> None:
         self.checks: list[Check] = []
+        self.shipped: list[Path] = []
         self._bounds = bounds or {}
         self._asserting = asserting
         self._deferring = False
@@ -99,6 +102,7 @@ class Recorder:
             model.save(path)
         finally:
             path.with_suffix(".new").unlink()
+        self.shipped.append(path)
         return path
 
     def bound(self, name: str) -> Bound | None:
@@ -204,6 +208,11 @@ class Recorder:
         self._attrs |= attrs
         with self._store.add(None, self._attrs):
             pass
+
+
+def run_name(started: float | None = None, run_id: str | None = None) -> str:
+    """The name of a run's folder: by default the present UTC time and a fresh id."""
+    return f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime(started))}-{run_id or secrets.token_hex(4)}"
 
 
 def _plain(name: str) -> str:

@@ -1,8 +1,18 @@
 """The rig file, the locks, the permission to move, power-up and the safe stop."""
 
 from ._claim import Claim
-from ._interrupts import held_back
-from ._rig import Rig, load_rig, rig_from_tables
+from ._recorded import RecordedSession
+from ._rig import Rig, load_rig, packaged_bounds, rig_from_tables
 from ._session import Session
+from ._tables import packaged_experiments
 
-__all__ = ["Claim", "Rig", "Session", "held_back", "load_rig", "rig_from_tables"]
+__all__ = [
+    "Claim",
+    "RecordedSession",
+    "Rig",
+    "Session",
+    "load_rig",
+    "packaged_bounds",
+    "packaged_experiments",
+    "rig_from_tables",
+]

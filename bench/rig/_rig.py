@@ -3,6 +3,7 @@
 import difflib
 import functools
 import pkgutil
+import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -163,8 +164,8 @@ def _parse_device(name: str, table: Table) -> DeviceSettings:
 @functools.cache
 def packaged_bounds() -> dict[str, Bound]:
     """The bounds of the packaged rigs: they tell the names of the packaged checks, and their good side."""
-    tables = (read_tables(path).get("bounds", {}) for path in packaged_rigs().values())
-    return {name: parse_bound(name, table) for bounds in tables for name, table in bounds.items()}
+    tables = (tomllib.loads(path.read_text("utf-8")).get("bounds", {}) for path in packaged_rigs().values())
+    return {name: parse_bound(name, table) for bounds in tables for name, table in bounds.items() if table}
 
 
 def _refuse_misspelt(bounds: Mapping[str, Bound]) -> None:

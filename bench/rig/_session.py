@@ -66,8 +66,11 @@ class Session:
         """The device of this name in the rig file: opened, permitted, started and, if it moves, homed."""
         if name in POWERED and self.claim.stopped_by:
             raise RigUnavailable(name, f"is not moved after this run's safety stop ({self.claim.stopped_by})")
+        if name in POWERED:
+            self.lock()
+            for file in self.state_files():
+                require_no_hold(file)
         if name == "drive" and "supply" in self.rig.devices:
-            self._before_power("drive")
             self.device("supply")
         device = self.opened(name)
         if name not in self._started:
@@ -171,14 +174,7 @@ class Session:
     def _served(self, name: str) -> bool:
         return self.world is not None and name in self.world.connections
 
-    def _before_power(self, name: str) -> None:
-        self.lock()
-        for file in self.state_files([name]):
-            require_no_hold(file)
-
     def _admit(self, name: str) -> None:
-        for file in self.state_files():
-            require_no_hold(file)
         (file,) = self.state_files([name])
         if not self._attended:
             require_commissioned(file, self.tied_to(name))

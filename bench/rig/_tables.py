@@ -19,6 +19,10 @@ def data_folder() -> Path:
     return Path(str(resources.files("bench.data")))
 
 
+def packaged_experiments() -> Path:
+    return Path(str(resources.files("bench.hil_tests")))
+
+
 def packaged_rigs() -> dict[str, Path]:
     return {path.stem: path for path in sorted(data_folder().glob("*.toml"))}
 

@@ -1,0 +1,48 @@
+"""The attended first moves, and the record that lets hardware run the suite."""
+
+from pathlib import Path
+
+from bench.errors import InputError, RigUnavailable
+from bench.records import Recorder, run_name
+
+from ._claim import POWERED, Claim
+from ._commission_arm import commission_arm
+from ._commission_axis import commission_axis
+from ._recorded import RecordedSession
+from ._rig import Rig
+from ._session import Session
+from ._state import Commissioning, signature
+
+
+def commission_rig(rig: Rig, records: Path, seed: int = 0, wait_s: float = 0.0) -> Recorder:
+    """Commission every powered device. Once moving has begun, only success leaves the rig commissioned."""
+    names = [name for name in reversed(POWERED) if name in rig.devices]
+    if not names:
+        raise InputError(f"{rig.name} has no drive, supply or arm to commission")
+    with Claim(rig, wait_s) as claim:
+        session = Session(rig, seed, claim, attended=True)
+        with RecordedSession(session, records / run_name(), "commission") as work:
+            session.lock()
+            operator = session.operator()
+            question = f"{rig.name!r} will move for the first time. Is it clear, with your hand on the emergency stop?"
+            if not operator.confirm("permission_to_move", question):
+                raise RigUnavailable("operator", "did not allow the rig to move")
+            _remember(session, dict.fromkeys(names))
+            done: dict[str, Commissioning | None] = {}
+            for name in names:
+                device = work.device(name, home=False)
+                steps = {"drive": commission_axis, "arm": commission_arm}.get(name)
+                facts = steps(device, operator, work.record) if steps else {}
+                path = str(work.record.path.absolute())
+                done[name] = Commissioning(
+                    by=signature(), record=path, tied_to=session.tied_to(name), facts=facts
+                )
+            session.stop()
+            _remember(session, done)
+    return work.record
+
+
+def _remember(session: Session, results: dict[str, Commissioning | None]) -> None:
+    for file in session.state_files(results):
+        with file.edit() as state:
+            state.commissioning = results[file.name]

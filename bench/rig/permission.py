@@ -1,0 +1,65 @@
+"""Permits and holds: what a person allows or forbids beyond one run."""
+
+from datetime import UTC, datetime, timedelta
+
+from bench.errors import InputError, RigUnavailable
+
+from ._claim import POWERED
+from ._rig import Rig
+from ._session import Session
+from ._state import StateFile, signature
+
+LONGEST_PERMIT_H = 31 * 24
+
+
+def grant_permit(rig: Rig, hours: float) -> datetime | None:
+    """Let the rig move unattended, if the operator agrees; return when that ends. 0 withdraws a permit."""
+    if not 0 <= hours <= LONGEST_PERMIT_H:
+        raise InputError(f"a permit lasts from 0 to {LONGEST_PERMIT_H} hours, not {hours:g}")
+    with Session(rig, attended=True) as session:
+        files = _state_files(session)
+        question = f"May {rig.name!r} move with nobody present for {hours:g} hours? Is it guarded?"
+        if hours and not session.operator().confirm("permit", question):
+            raise RigUnavailable("operator", "did not grant the permit")
+        until = datetime.now(UTC) + timedelta(hours=hours) if hours else None
+        for file in files:
+            with file.edit() as state:
+                state.permit_until = until
+    return until
+
+
+def place_hold(rig: Rig, reason: str) -> None:
+    """Needs neither the lock nor a confirmation: anybody may forbid moving, at any time."""
+    with Session(rig, attended=True) as session:
+        for file in _state_files(session):
+            with file.edit() as state:
+                state.hold = "; ".join(filter(None, (state.hold, f"{reason} ({signature()})")))
+
+
+def clear_holds(rig: Rig) -> None:
+    """Lift the holds once the operator has seen them, then reset the faults that the devices remember."""
+    with Session(rig, attended=True) as session:
+        files = _state_files(session)
+        session.lock()
+        holds = {file.name: file.read().hold for file in files}
+        listed = "".join(f"{name} is on hold: {hold}\n" for name, hold in holds.items() if hold)
+        question = f"{listed}Have you inspected {rig.name!r}, and may it be powered again?"
+        if not session.operator().confirm("clear", question):
+            raise RigUnavailable("operator", "did not clear the rig")
+        for file in files:
+            with file.edit() as state:
+                if state.hold == holds[file.name]:  # one placed meanwhile has not been seen
+                    state.hold = ""
+        for name in reversed(POWERED):
+            if name in rig.devices:
+                session.opened(name).reset_fault()
+            if name == "supply" and {"supply", "drive"} <= rig.devices.keys():
+                session.device("supply")
+
+
+def _state_files(session: Session) -> list[StateFile]:
+    if files := session.state_files():
+        return files
+    raise InputError(
+        f"{session.rig.name} has nothing real that moves. To practise on it, set `rehearse = true`"
+    )

@@ -1,0 +1,69 @@
+"""Serving a simulated rig to other processes, on the wall clock."""
+
+import json
+import time
+import tomllib
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from bench.errors import InputError
+
+from ._interrupts import as_interrupts
+from ._plugins import World
+from ._rig import Rig
+from ._tables import merge
+
+_HEADER = "# Written by `servobench sim`, and valid while that runs. Every device here is a stand-in.\n"
+_LOOK_EVERY_S = 0.1
+
+
+def serve(rig: Rig, seed: int, out: Path, rehearse: bool = False, status: Path | None = None) -> None:
+    """Write the rig file that reaches the stand-ins, then print what an onlooker would see, until a signal."""
+    if not rig.has_plant:
+        raise InputError(f"{rig.name} has no [plant] to simulate")
+    if out.exists() and not out.read_bytes().startswith(_HEADER.strip().encode()):
+        raise InputError(f"{out} exists and was not written by `servobench sim`: choose another --out")
+    with suppress(KeyboardInterrupt), as_interrupts(), closing(rig.start_world(seed, realtime=True)) as world:
+        _replace(out, _HEADER + _served_rig(rig, world, rehearse))
+        print(
+            f"Serving {rig.name}. In another terminal: servobench run --rig {out} --seed {seed}", flush=True
+        )
+        shown: dict[str, object] = {}
+        while True:
+            seen = world.observe() if hasattr(world, "observe") else {}
+            if status:
+                _replace(status, json.dumps(seen | {"time": world.clock.now()}, default=str))
+            for part, state in seen.items():
+                discrete = {key: value for key, value in state.items() if not isinstance(value, float)}
+                if discrete and discrete != shown.get(part):
+                    shown[part] = discrete
+                    print(f"{world.clock.now():8.1f} s  {part}: {_describe(state)}", flush=True)
+            time.sleep(_LOOK_EVERY_S)
+
+
+def _served_rig(rig: Rig, world: World, rehearse: bool) -> str:
+    tables = merge(
+        tomllib.loads(rig.text), {"plant": False, "simulated": True, "rehearse": rehearse or rig.rehearse}
+    )
+    for name, connection in world.connections.items():
+        nested: Mapping[str, Any] = connection
+        for key in reversed(name.split(".", 1)):
+            nested = {key: nested}
+        tables = merge(tables, nested)
+    return tomli_w.dumps(tables)
+
+
+def _describe(state: Mapping[str, object]) -> str:
+    return ", ".join(
+        f"{key} {value:.5g}" if isinstance(value, float) else f"{key} {value}" for key, value in state.items()
+    )
+
+
+def _replace(path: Path, text: str) -> None:
+    spare = path.with_name(f"{path.name}.part")
+    spare.write_text(text, encoding="utf-8")
+    spare.replace(path)
