@@ -1,0 +1,256 @@
+"""All that the arm drivers share: which moves are allowed, and the proof that they were made."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bench.clock import Clock
+from bench.errors import DeviceError, LimitError, RigUnavailable, SafetyStop, StopUnconfirmed
+from bench.settings import NonNegative, Positive, Vector3
+from bench.signals import Array
+
+from ._device import DeviceSettings, Finding, Identity
+from ._workspace import ArmLimits, Pose
+
+_POLL_S = 0.01
+_LONGEST_POLL_S = 0.5
+_STALL_S = 2.0  # this long without coming closer, and a move is given up
+_SLOWEST = 0.02  # the lowest speed override that is waited for
+_TOOL_TOLERANCE_M = 1e-4
+_TURN_TOLERANCE = math.radians(0.5)
+_STOP_ATTEMPTS = 3
+
+
+class ArmSettings(DeviceSettings):
+    """The keys of `[arm]` that every arm has."""
+
+    limits: ArmLimits
+    tool_offset_m: Vector3 = (0.0, 0.0, 0.0)
+    settle_s: NonNegative = 0.1
+    tolerance_m: Positive = 5e-4
+
+
+class ArmState(NamedTuple):
+    """What a controller reports, read after the question was asked."""
+
+    pose: Pose
+    at_rest: bool  # standing still, with nothing under way that would move it again
+    arrived: bool  # the controller has finished the last move that it was sent
+    trouble: str = ""  # why the arm may not move: a stop, an error, an aborted move
+
+
+def _mm(position: ArrayLike) -> str:
+    return "({:.1f}, {:.1f}, {:.1f}) mm".format(*(1000 * np.asarray(position)))
+
+
+class ArmDriver(ABC):
+    """The base of an arm's driver, which owes `open`, `close` and four private methods.
+
+    They raise a `DeviceError` when the link fails, and never reset or unlock anything.
+    """
+
+    Settings: ClassVar[type[DeviceSettings]] = ArmSettings
+
+    def __init__(self, name: str, settings: Any, clock: Clock) -> None:
+        self.name = name
+        self.settings = settings
+        self.clock = clock
+        self._rest: Pose | None = None  # where the arm was last sent; None while it may not move
+        self._in_charge = False
+        self._stopped_by = ""
+        self._step_ends = 0.0
+
+    @abstractmethod
+    def open(self) -> Identity: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _state(self) -> ArmState:
+        """Ask the controller."""
+
+    @abstractmethod
+    def _tool_offset(self) -> ArrayLike:
+        """The tool point that the controller uses, in metres from the flange."""
+
+    @abstractmethod
+    def _begin_move(self, target: Pose, speed: float) -> ArmState:
+        """Start a straight move at `speed` and the rig's acceleration; return the state just after."""
+
+    @abstractmethod
+    def _halt(self) -> None:
+        """Brake and discard the move under way, over a new link if the old one is down."""
+
+    def _prepare(self) -> None:  # noqa: B027
+        """Whatever else the arm needs before it moves. It has been found inside the box."""
+
+    def start(self) -> None:
+        if trouble := self._state().trouble:
+            raise RigUnavailable(self.name, trouble)
+
+    def traffic(self) -> list[str]:
+        return []
+
+    @property
+    def limits(self) -> ArmLimits:
+        limits: ArmLimits = self.settings.limits
+        return limits
+
+    def diagnose(self) -> Iterable[Finding]:
+        return list(self._inspect())
+
+    def _inspect(self) -> Iterator[Finding]:
+        state, limits = self._state(), self.limits
+        if state.trouble:
+            advice = "Look at the arm, remove the cause, then clear it on the controller."
+            yield Finding("problem", "safety", state.trouble, advice)
+        elif not state.at_rest:
+            yield Finding("problem", "safety", "the arm is moving", "Stop whatever commands it.")
+        else:
+            yield Finding("ok", "safety", "at rest, with no stop or error")
+        used, declared = np.asarray(self._tool_offset()), self.settings.tool_offset_m
+        if math.dist(used, declared) <= _TOOL_TOLERANCE_M:
+            yield Finding("ok", "tool", f"the tool offset is {_mm(used)}")
+        else:
+            text = f"the controller's tool offset is {_mm(used)}, the rig file's {_mm(declared)}"
+            yield Finding(
+                "problem", "tool", text, "Set the tool on the controller, or correct tool_offset_m."
+            )
+        where = f"the tool is at {_mm(state.pose.position)}"
+        if limits.contains(state.pose.position, self.settings.tolerance_m):
+            yield Finding("ok", "box", f"{where}, inside the box")
+        else:
+            text = f"{where}, outside the box from {_mm(limits.box_min_m)} to {_mm(limits.box_max_m)}"
+            yield Finding("problem", "box", text, "Jog it into the box, or correct box_min_m and box_max_m.")
+
+    def home(self) -> None:
+        """Make the arm ready to move. Refuses an arm outside its box or with another tool offset."""
+        self._refuse_after_stop()
+        self._rest = None
+        for finding in self._inspect():
+            if finding.level == "problem":
+                raise RigUnavailable(self.name, f"{finding.text}. {finding.advice}")
+        self._in_charge = True
+        self._prepare()
+        self._rest = self._checked(self._state()).pose
+
+    def pose(self) -> Pose:
+        return self._state().pose
+
+    def move_to(self, position: ArrayLike, speed: float | None = None) -> Pose:
+        """Move inside the box, in length-limited steps; return the measured pose once settled."""
+        self._refuse_after_stop()
+        if self._rest is None:
+            raise LimitError(f"{self.name}: call home() before moving")
+        limits, start = self.limits, self._rest
+        target = self._permitted(position)
+        speed = limits.speed_m_s if speed is None else speed
+        if not 0 < speed <= limits.speed_m_s:
+            raise LimitError(
+                f"{self.name}: {speed:g} m/s is not between 0 and speed_m_s = {limits.speed_m_s:g}"
+            )
+        distance = math.dist(start.position, target)
+        steps = limits.steps(distance)
+        step_time = limits.move_time(distance, speed) / steps
+        self._rest = None  # an interrupted move leaves the arm nobody knows where
+        try:
+            self._verify(start, "was moved by somebody else")
+            for step in range(1, steps + 1):
+                between = (
+                    target if step == steps else start.position + (target - start.position) * step / steps
+                )
+                goal = Pose(between, start.rotation)
+                self._step(goal, speed, step_time)
+            self.clock.sleep(self.settings.settle_s)
+            reached = self._verify(goal, "did not arrive")
+        except DeviceError as error:
+            self._stopped_by = error.cause
+            with suppress(StopUnconfirmed):  # the rig's own stop tries again, and reports it
+                self.stop()
+            raise SafetyStop(self.name, error.cause) from error
+        self._rest = goal
+        return reached
+
+    def _refuse_after_stop(self) -> None:
+        if self._stopped_by:
+            raise SafetyStop(self.name, f"not moved after an earlier stop: {self._stopped_by}")
+
+    def _permitted(self, position: ArrayLike) -> Array:
+        limits = self.limits
+        try:
+            target = np.array(position, dtype=float)
+        except (TypeError, ValueError):
+            target = np.empty(0)
+        if target.shape != (3,) or not math.isfinite(target.sum()):
+            raise LimitError(f"{self.name}: a position is three finite numbers in metres, not {position!r}")
+        if not limits.contains(target, 1e-9):
+            box = f"{_mm(limits.box_min_m)} to {_mm(limits.box_max_m)}"
+            raise LimitError(f"{self.name}: {_mm(target)} is outside the box from {box}")
+        return target
+
+    def _checked(self, state: ArmState) -> ArmState:
+        if state.trouble:
+            raise SafetyStop(self.name, state.trouble)
+        if not self.limits.contains(state.pose.position, 2 * self.settings.tolerance_m):
+            raise SafetyStop(self.name, f"the tool has left the box, and is at {_mm(state.pose.position)}")
+        return state
+
+    def _verify(self, expected: Pose, otherwise: str) -> Pose:
+        """The measured pose, which must be the expected one."""
+        pose = self._checked(self._state()).pose
+        if not math.dist(pose.position, expected.position) <= self.settings.tolerance_m:
+            text = f"it is at {_mm(pose.position)}, not within tolerance_m of {_mm(expected.position)}"
+            raise SafetyStop(self.name, f"the tool {otherwise}: {text}")
+        # Angles are ambiguous, matrices are not. This sum is 1 + 2 cos(the turn between them).
+        if not np.vdot(pose.rotation, expected.rotation) >= 1 + 2 * math.cos(_TURN_TOLERANCE):
+            raise SafetyStop(self.name, f"the tool {otherwise}: its orientation has changed")
+        return pose
+
+    def _step(self, goal: Pose, speed: float, least_time: float) -> None:
+        clock = self.clock
+        began = progressed = clock.now()
+        self._step_ends = due = began + least_time
+        state, closest = self._checked(self._begin_move(goal, speed)), math.inf
+        while not state.arrived:
+            now = clock.now()
+            if (left := math.dist(state.pose.position, goal.position)) < closest - 1e-5:
+                closest, progressed = left, now
+            if now - progressed > _STALL_S or now - began > least_time / _SLOWEST + _STALL_S:
+                cause = "is the arm held, paused, or its speed override near zero?"
+                raise SafetyStop(self.name, f"the move stalled {1000 * left:.1f} mm from its end; {cause}")
+            clock.sleep(min(_POLL_S + (due - now if now < due else (now - due) / 4), _LONGEST_POLL_S))
+            state = self._checked(self._state())
+        if (took := clock.now() - began) < 0.7 * least_time - _POLL_S:
+            text = f"a step took {took:.2f} s, and the limits allow no less than {least_time:.2f} s"
+            raise SafetyStop(self.name, f"the arm moves faster than speed_m_s and acceleration_m_s2: {text}")
+
+    def stop(self) -> None:
+        """Brake and confirm standstill. An arm that this driver never homed is left to whoever has it."""
+        self._rest = None
+        if not self._in_charge:
+            return
+        clock, cause = self.clock, ""
+        patience = self.limits.speed_m_s / self.limits.acceleration_m_s2 + _STALL_S
+        # An arm out of reach may go on to the end of its step, so the attempts last at least that long.
+        pause = max(self._step_ends - clock.now(), 0.2) / (_STOP_ATTEMPTS - 1)
+        for attempt in range(_STOP_ATTEMPTS):
+            clock.sleep(pause if attempt else 0.0)
+            try:
+                self._halt()
+                deadline = clock.now() + patience
+                while not (at_rest := self._state().at_rest) and clock.now() < deadline:
+                    clock.sleep(5 * _POLL_S)
+            except DeviceError as error:
+                cause = error.cause
+                continue
+            if at_rest:
+                self._in_charge = False
+                return
+            cause = f"it has not come to rest after {patience:.1f} s"
+        raise StopUnconfirmed(self.name, f"the arm did not confirm its stop: {cause}")

@@ -1,0 +1,298 @@
+"""A Mecademic arm, over its control port."""
+
+import functools
+import math
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from bench.clock import Clock
+from bench.errors import DeviceError, RigUnavailable, SafetyStop
+from bench.settings import Positive
+from bench.signals import Array
+
+from ._arm import ArmDriver, ArmSettings, ArmState
+from ._device import Finding, Identity
+from ._link import Host, Port, TextLink, Wire
+from ._workspace import Pose
+
+_MESSAGE = re.compile(r"\s*\[([0-9]{4})\]\[(.*)\]\s*", re.DOTALL)
+_GREETING = re.compile(r"Connected to (.+?) v([0-9]{1,3})\.([0-9]{1,3})\.[0-9]+")
+_STATUS, _POSE, _SYNC, _CHECKPOINT = 2007, 2211, 2097, 3030
+_REFUSALS = {
+    3001: "another client is connected to the control port",
+    3002: "a firmware update is under way",
+    3053: "the controller must be rebooted",
+}
+_STOPS = {
+    3032: "protective stop (P-Stop 2)",
+    3069: "protective stop (P-Stop 1)",
+    3070: "emergency stop",
+    3086: "stop after a link was dropped in mid-move",
+}
+_ERRORS = {
+    1007: "unreachable pose: a joint limit",
+    1012: "unreachable pose: a singularity",
+    1016: "unreachable pose: out of reach",
+    3003: "command too long",
+    3005: "collision or overload",
+    3006: "the link to a joint's drive failed",
+    3029: "torque limit",
+    3041: "collision",
+    3049: "outside the controller's work zone",
+}
+# The motion settings that the driver changes, and the code that each is read back with.
+_MOTION_SETTINGS = {"Blending": 2150, "CartLinVel": 2154, "CartAcc": 2156}
+_SLOW_COMMAND_S = 30.0  # activation and homing take several seconds
+
+
+class MecademicSettings(ArmSettings):
+    """The table `[arm]` with `driver = "mecademic"`."""
+
+    address_keys = ("host",)
+
+    host: Host = ""
+    port: Port = 10000
+    timeout_s: Positive = 2.0
+    # The controller takes its acceleration in per cent. Overstating what 100 % is errs on the slow side.
+    full_acceleration_m_s2: Positive = 20.0
+    # Has the controller pause a move when the bench falls silent. Not every firmware knows the command.
+    watchdog: bool = False
+
+    def lock_name(self) -> str:
+        return f"{self.host.lower()}:{self.port}"
+
+
+class _Status(NamedTuple):
+    activated: float
+    homed: float
+    simulating: float
+    in_error: float
+    paused: float
+    queue_empty: float
+    still: float
+
+
+def parse_message(text: str) -> tuple[int, str]:
+    """The code and the payload of `[cccc][payload]`."""
+    if not (match := _MESSAGE.fullmatch(text)):
+        raise ValueError(f"garbled reply {text[:80]!r}")
+    return int(match[1]), match[2]
+
+
+def parse_numbers(payload: str, count: int) -> list[float]:
+    """Exactly `count` finite numbers."""
+    with suppress(ValueError):
+        numbers = list(map(float, payload.split(",")))
+        if len(numbers) == count and math.isfinite(sum(numbers)):
+            return numbers
+    raise ValueError(f"garbled reply {payload[:80]!r}, where {count} numbers belong")
+
+
+@functools.lru_cache(maxsize=4)
+def _matrix(*degrees: float) -> Array:
+    matrix: Array = Rotation.from_euler("XYZ", degrees, degrees=True).as_matrix()
+    return matrix
+
+
+class MecademicArm(ArmDriver):
+    """Moves with `MoveLin` and a checkpoint. It never sends `ResetError`, nor resumes after a stop."""
+
+    Settings = MecademicSettings
+
+    def __init__(self, name: str, settings: Any, clock: Clock) -> None:
+        super().__init__(name, settings, clock)
+        self._wire = Wire(name, settings.timeout_s, clock)
+        self._link = TextLink(self._wire, f"TCPIP::{settings.host}::{settings.port}::SOCKET", "\0")
+        self._sync = 0
+        self._checkpoint = 0
+        self._arrived = True
+        self._trouble = ""  # the first error or stop heard of; it stays
+        self._activated_here = False
+        self._found: dict[str, float] = {}
+        self._speed = 0.0
+        self._angles: list[float] = []
+        self._held_angles = ""
+
+    def open(self) -> Identity:
+        greeting = _GREETING.match(self._connect())
+        if not greeting:
+            raise self._link.fail("the greeting is not that of a Mecademic controller")
+        model, version = greeting[1], (int(greeting[2]), int(greeting[3]))
+        if version < (9, 2):
+            raise self._link.fail("firmware {}.{} is too old; update it to 9.2 or later".format(*version))
+        serial = self._ask("GetRobotSerial", 2083)
+        firmware = self._ask("GetFwVersionFull", 2082)
+        if version >= (10, 1):  # older firmware is known to report stops only as they happen
+            for code in (3070, 3032, 3086):
+                self._ask(f"GetSafetyStopStatus({code})", code)
+        simulated = model.endswith("-virtual") or bool(self._status().simulating)
+        return Identity(model, serial, firmware, stand_in=simulated)
+
+    def _connect(self) -> str:
+        self._link.open()
+        code, payload = self._read(self._wire.deadline())
+        if code != 3000:
+            raise self._link.fail(f"the greeting is [{code}][{payload}], not that of a Mecademic controller")
+        return payload
+
+    def _read(self, deadline: float) -> tuple[int, str]:
+        """The next message. Events come at any time, so each is noted here."""
+        try:
+            code, payload = parse_message(self._link.read(deadline))
+        except ValueError as error:
+            raise self._link.fail(str(error)) from None
+        if 2000 <= code < 3000:
+            return code, payload
+        trouble = ""
+        if code == _CHECKPOINT:
+            self._arrived |= payload == str(self._checkpoint)
+        elif code in _REFUSALS:
+            raise self._link.fail(f"{_REFUSALS[code]} [{code}]")
+        elif code in _STOPS and payload != "0":
+            trouble = f"{_STOPS[code]} [{code}]"
+        elif code in _ERRORS or code < 2000:
+            trouble = f"{_ERRORS.get(code, 'the controller refused a command')} [{code}][{payload}]"
+        self._trouble = self._trouble or trouble
+        return code, payload
+
+    def _exchange(self, commands: list[str], wanted: int) -> dict[int, str]:
+        """Send commands and return the answers by code, up to the wanted one.
+
+        What comes before the echo of the marker belongs to an earlier, perhaps interrupted, exchange.
+        """
+        self._sync += 1
+        self._link.send(f"-SyncCmdQueue({self._sync})", *commands)
+        deadline, marker = self._wire.deadline(), (_SYNC, str(self._sync))
+        while self._read(deadline) != marker:
+            pass
+        answers: dict[int, str] = {}
+        while wanted not in answers:
+            code, payload = self._read(deadline)
+            answers[code] = payload
+            if code in (1001, 1002):
+                raise self._wire.error(f"the controller does not understand a command [{code}][{payload}]")
+        return answers
+
+    def _ask(self, query: str, code: int) -> str:
+        return self._exchange([f"-{query}"], code)[code]
+
+    def _numbers(self, payload: str, count: int) -> list[float]:
+        try:
+            return parse_numbers(payload, count)
+        except ValueError as error:
+            raise self._link.fail(str(error)) from None
+
+    def _status(self, *commands: str) -> _Status:
+        return _Status(*self._numbers(self._exchange([*commands, "-GetStatusRobot"], _STATUS)[_STATUS], 7))
+
+    def _command(self, command: str, done: Callable[[_Status], float]) -> None:
+        """Send a command and wait until the status shows its effect."""
+        deadline = self.clock.now() + _SLOW_COMMAND_S
+        status = self._status(command)
+        while not done(status):
+            if self._trouble or self.clock.now() > deadline:
+                raise self._wire.error(self._trouble or f"{command} had no effect in {_SLOW_COMMAND_S:g} s")
+            self.clock.sleep(0.25)
+            status = self._status()
+
+    def _state(self, *commands: str) -> ArmState:
+        queries = ["-GetStatusRobot", "-GetRtCartPos"]
+        if self.settings.watchdog and not self._arrived:
+            queries.append(f"-ConnectionWatchdog({1 + self.settings.timeout_s:g})")
+        waiting = not self._arrived
+        answers = self._exchange([*commands, *queries], _POSE)
+        if self.settings.watchdog and waiting and self._arrived:
+            self._link.send("-ConnectionWatchdog(0)")
+        status = _Status(*self._numbers(answers.get(_STATUS, ""), 7))
+        _, x, y, z, *self._angles = self._numbers(answers[_POSE], 7)
+        trouble = self._trouble
+        if not trouble and status.in_error:
+            trouble = "the controller is in error mode"
+        elif not trouble and self._held_angles and (status.paused or not status.homed):
+            trouble = "the arm was paused or deactivated by somebody else"
+        pose = Pose(np.array([x / 1000, y / 1000, z / 1000]), _matrix(*self._angles).copy())
+        at_rest = bool(status.still and (status.queue_empty or status.paused))
+        return ArmState(pose, at_rest, self._arrived, trouble)
+
+    def _tool_offset(self) -> Array:
+        return np.array(self._numbers(self._ask("GetTrf", 2014), 6)[:3]) / 1000
+
+    def _inspect(self) -> Iterator[Finding]:
+        if any(self._numbers(frame := self._ask("GetWrf", 2013), 6)):
+            text = f"the controller's world frame is ({frame}), but the box is given in the base frame"
+            yield Finding("problem", "frame", text, "Send SetWrf(0,0,0,0,0,0) from the web interface.")
+        yield from super()._inspect()
+
+    def start(self) -> None:
+        super().start()
+        if not self._status().activated:
+            self._activated_here = True
+            self._command("ActivateRobot", lambda status: status.activated)
+
+    def _prepare(self) -> None:
+        self._wire.failure = SafetyStop
+        self._command("ClearMotion", lambda status: status.paused)  # an old queue may have survived
+        if not self._status().homed:
+            self._command("Home", lambda status: status.homed)
+        self._command("ResumeMotion", lambda status: not status.paused)
+        self._found = self._found or self._motion_settings()
+        limits = self.limits
+        percent = min(100.0, 100 * limits.acceleration_m_s2 / self.settings.full_acceleration_m_s2)
+        self._apply({"Blending": 0.0, "CartLinVel": 1000 * limits.speed_m_s, "CartAcc": percent})
+        self._state()
+        self._held_angles = "{:.6f},{:.6f},{:.6f}".format(*self._angles)
+
+    def _motion_settings(self) -> dict[str, float]:
+        read = {name: self._ask(f"Get{name}", code) for name, code in _MOTION_SETTINGS.items()}
+        return {name: self._numbers(payload, 1)[0] for name, payload in read.items()}
+
+    def _apply(self, values: dict[str, float]) -> None:
+        """Queue motion settings, wait until the queue has passed them, and read them back."""
+        self._link.send(*(f"Set{name}({value:.6f})" for name, value in values.items()))
+        self._command(self._new_checkpoint(), lambda _: self._arrived)
+        actual = self._motion_settings()
+        for name, value in values.items():
+            if not math.isclose(actual[name], value, abs_tol=1e-3):
+                raise RigUnavailable(self.name, f"Set{name}({value:g}) reads back as {actual[name]:g}")
+        self._speed = actual["CartLinVel"] / 1000
+
+    def _new_checkpoint(self) -> str:
+        self._checkpoint = self._checkpoint % 8000 + 1
+        self._arrived = False
+        return f"SetCheckpoint({self._checkpoint})"
+
+    def _begin_move(self, target: Pose, speed: float) -> ArmState:
+        if not math.isclose(speed, self._speed, abs_tol=1e-6):
+            self._apply({"CartLinVel": 1000 * speed})
+        x, y, z = (1000 * target.position).tolist()
+        return self._state(f"MoveLin({x:.6f},{y:.6f},{z:.6f},{self._held_angles})", self._new_checkpoint())
+
+    def _halt(self) -> None:
+        self._held_angles, self._arrived = "", True
+        if not self._link.is_open:
+            self._connect()
+        self._link.send("ClearMotion", *(["-ConnectionWatchdog(0)"] if self.settings.watchdog else []))
+
+    def close(self) -> None:
+        """Deactivate an arm that was found so. Else restore its settings, unless that would lift a stop."""
+        try:
+            if self._link.is_open and self._activated_here:
+                self._command("DeactivateRobot", lambda status: not status.activated)
+            elif self._link.is_open and self._found:
+                self._halt()
+                if not (self._state().trouble or self._stopped_by):
+                    self._command("ResumeMotion", lambda status: not status.paused)
+                    self._apply(self._found)
+        except DeviceError as error:
+            raise self._wire.error(f"its settings were not restored: {error.cause}") from error
+        finally:
+            self._activated_here, self._found, self._rest = False, {}, None
+            self._link.close()
+
+    def traffic(self) -> list[str]:
+        return self._wire.traffic()
