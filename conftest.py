@@ -19,10 +19,3 @@ def external_data():
     if not folder:
         pytest.skip("SERVOBENCH_EXTERNAL_DATA is not set")
     return Path(folder)
-
-
-@pytest.fixture(autouse=True)
-def _own_device_state(tmp_path_factory, monkeypatch, request):
-    """Unit tests never touch this computer's real locks, holds and permits. The experiments must."""
-    if request.path.is_relative_to(Path(__file__).parent / "tests"):
-        monkeypatch.setenv("SERVOBENCH_STATE", str(tmp_path_factory.mktemp("state")))

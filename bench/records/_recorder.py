@@ -160,7 +160,7 @@ class Recorder:
             attrs["error"] = _storable(f"{type(error).__name__}: {error}{notes}")
         if error and outcome != "skipped":
             attrs["category"] = category_of(error)
-            attrs["traceback"] = _storable("".join(traceback.format_exception(error, limit=-8)))
+            attrs["traceback"] = _storable(_traceback(error))
         self._update(**attrs)
         self._store.close()
 
@@ -219,6 +219,14 @@ def _plain(name: str) -> str:
     if name in ("", ".") or "/" in name or "#" in name:
         raise InputError(f"{name!r} cannot name an entry of a record: it is empty or holds '/' or '#'")
     return name
+
+
+def _traceback(error: BaseException) -> str:
+    """Without the test runner's own frames."""
+    summary = traceback.TracebackException.from_exception(error)
+    runner = {"_pytest", "pluggy"}
+    summary.stack[:] = [frame for frame in summary.stack if runner.isdisjoint(Path(frame.filename).parts)]
+    return "".join(summary.format())
 
 
 def _storable(text: str) -> str:

@@ -1,0 +1,57 @@
+"""Rigs of logbook devices, and a person at their terminal."""
+
+from suite import write_rig
+
+from bench.devices.operator import ConsoleOperator
+from bench.rig import Session, load_rig
+from bench.rig._state import Commissioning
+from bench.rig.permission import grant_permit
+
+
+class Bench:
+    def __init__(self, folder, monkeypatch):
+        self._folder = folder
+        self._monkeypatch = monkeypatch
+        self._log = folder / "calls.log"
+        self.questions = []
+
+    def file(self, top=None, **devices):
+        """A rig file with these devices (by default supply, drive and arm) and their further keys."""
+        devices = devices or {"supply": {}, "drive": {}, "arm": {}}
+        common = {"driver": "logbook", "log_file": str(self._log)}
+        return write_rig(
+            self._folder, (top or {}) | {n: common | {"port": n} | keys for n, keys in devices.items()}
+        )
+
+    def ready(self, top=None, **devices):
+        """Such a file, commissioned and with a permit."""
+        path = self.file(top, **devices)
+        self.vouch_for(path)
+        with self._monkeypatch.context() as patch:
+            patch.setattr(ConsoleOperator, "_ask", lambda *_: "yes")
+            grant_permit(load_rig(path), hours=1)
+        return path
+
+    def vouch_for(self, path):
+        """Mark the rig as commissioned; logbook devices cannot jog."""
+        with Session(load_rig(path), attended=True) as session:
+            for file in session.state_files():
+                session.opened(file.name)
+                with file.edit() as state:
+                    state.commissioning = Commissioning(
+                        by="", record="", tied_to=session.tied_to(file.name), facts={}
+                    )
+        self.calls()
+
+    def person_says(self, answer):
+        def ask(operator, prompt):
+            self.questions.append(prompt)
+            return answer
+
+        self._monkeypatch.setattr(ConsoleOperator, "_ask", ask)
+
+    def calls(self, *kinds):
+        """The calls since the last look, of these kinds only if any are given."""
+        lines = self._log.read_text().splitlines() if self._log.exists() else []
+        self._log.unlink(missing_ok=True)
+        return [line for line in lines if not kinds or line.split()[1] in kinds]
