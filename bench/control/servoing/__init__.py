@@ -1,5 +1,52 @@
 """Visual servoing without a camera model: explore, learn how moves shift the image, step, and check."""
 
+from ._atlas import Atlas, grid
+from ._contraction import Contraction, Response, contraction
+from ._explore import explore
+from ._forms import FittedServo, LocalServo, SmoothServo, default_learner
+from ._frozen import PlanarModel
+from ._hand_eye import HandEye, View
+from ._loop import Controller, LoopTrial, PathTrial, measure_response
+from ._methods import ALL_METHODS, DEFAULT_METHODS, fit_servos
+from ._plan import plan_duty
+from ._references import Steps, unseen_path, unseen_runs, unseen_steps
+from ._samples import Samples
+from ._servo import Servo, UnsafeModel
 from ._settings import ServoSettings
+from ._steps import Scatter, StepTrial, measure_scatter, run_steps
 
-__all__ = ["ServoSettings"]
+__all__ = [
+    "ALL_METHODS",
+    "DEFAULT_METHODS",
+    "Atlas",
+    "Contraction",
+    "Controller",
+    "FittedServo",
+    "HandEye",
+    "LocalServo",
+    "LoopTrial",
+    "PathTrial",
+    "PlanarModel",
+    "Response",
+    "Samples",
+    "Scatter",
+    "Servo",
+    "ServoSettings",
+    "SmoothServo",
+    "StepTrial",
+    "Steps",
+    "UnsafeModel",
+    "View",
+    "contraction",
+    "default_learner",
+    "explore",
+    "fit_servos",
+    "grid",
+    "measure_response",
+    "measure_scatter",
+    "plan_duty",
+    "run_steps",
+    "unseen_path",
+    "unseen_runs",
+    "unseen_steps",
+]

@@ -1,10 +1,14 @@
 """The table `[servo]` of a rig file."""
 
-from typing import Annotated, Literal
+import pkgutil
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from bench.errors import RigFileError
 from bench.settings import Positive, Settings, Vector3
+
+Count = Annotated[int, Field(ge=1, le=10_000)]
 
 
 class ServoSettings(Settings):
@@ -12,7 +16,46 @@ class ServoSettings(Settings):
 
     start_m: Vector3 | None = None
     plane: Literal["xy", "xz", "yz"] = "xy"
-    planar_poses: Annotated[int, Field(ge=40, le=2000)] = 331
-    stereo_poses: Annotated[int, Field(ge=100, le=2000)] = 600
+    depth_m: Positive = 0.2
+    margin_px: Positive = 40.0
     frames: Annotated[int, Field(ge=1, le=100)] = 2
+    patience_s: Annotated[float, Field(ge=0, le=600)] = 3.0
+
+    planar_poses: Annotated[int, Field(ge=60, le=2000)] = 331
+    stereo_poses: Annotated[int, Field(ge=200, le=2000)] = 600
+    few_poses: Annotated[int, Field(ge=60, le=2000)] = 80
+    response_poses: Annotated[int, Field(ge=60, le=2000)] = 80
+
+    learner: Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")] = "bench.control.servoing:default_learner"
+    local_models: Annotated[int, Field(ge=1, le=1000)] = 64
+
+    scatter_observations: Annotated[int, Field(ge=10, le=10_000)] = 40
+    steps: Count = 200
     step_px: Positive = 50.0
+    max_step_px: Positive = 100.0
+    tolerance_px: Positive = 0.5
+    max_steps: Count = 40
+    runs: Count = 10
+    path_points: Annotated[int, Field(ge=10, le=10_000)] = 80
+    verify_steps: Count = 20
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.step_px > self.max_step_px:
+            raise ValueError(f"step_px ({self.step_px:g}) is above max_step_px ({self.max_step_px:g})")
+        return self
+
+    def make_learner(self) -> Any:
+        """A new estimator for the method `learned`."""
+        try:
+            estimator = pkgutil.resolve_name(self.learner)()
+        except (ImportError, AttributeError, TypeError, ValueError) as error:
+            raise RigFileError(f"servo.learner: cannot call {self.learner!r}: {error}") from error
+        if not all(hasattr(estimator, method) for method in ("fit", "predict", "get_params")):
+            raise RigFileError(f"servo.learner: {self.learner!r} returned no scikit-learn estimator")
+        return estimator
+
+    def axes(self, n_cameras: int) -> tuple[int, ...]:
+        """The base axes that the arm moves along: the plane's two, then its normal if depth can be seen."""
+        plane = tuple("xyz".index(letter) for letter in self.plane)
+        return plane if n_cameras == 1 else (*plane, 3 - sum(plane))

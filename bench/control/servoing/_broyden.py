@@ -1,0 +1,95 @@
+"""The baseline `broyden`: an image Jacobian kept up to date by rank-one secant updates."""
+
+from itertools import product
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from bench.signals import Array
+
+from ._samples import Samples
+from ._servo import Servo
+
+GAINS = (0.2, 0.35, 0.5, 0.75, 1.0)
+MEMORIES = (4, 8, 16, 32, 64)
+LEAST_SHIFT_PX = 10.0  # the secant of a shorter move is mostly noise
+
+
+class BroydenServo(Servo):
+    """Starts each step as if it had just come through the explored poses nearby, the nearest last.
+
+    That gives it the same poses as the other methods, and a local Jacobian from its first step. The gain and
+    the number of poses are those that best predict moves from held-out poses. In a closed loop it goes on
+    learning from its own moves.
+    """
+
+    potential = False
+
+    def __init__(self, samples: Samples) -> None:
+        super().__init__(samples.axes)
+        start, end = samples.pairs.T
+        moves, shifts = samples.y[end] - samples.y[start], samples.X[end] - samples.X[start]
+        self._global = np.linalg.lstsq(moves, shifts)[0].T
+        self._samples = samples
+        self._to_rough = np.linalg.pinv(self._global).T  # "nearby" is in the arm's space
+        rough = samples.X @ self._to_rough
+
+        tested = start % 5 == 0
+        others = np.flatnonzero(np.arange(len(samples)) % 5)
+        nearby = others[KDTree(rough[others]).query(rough[::5], min(MEMORIES[-1], len(others)))[1]]
+
+        def error(gain: float, memory: int) -> float:
+            jacobians = self._replay(nearby[:, :memory], gain)[start[tested] // 5]
+            return float(np.square(_solve(jacobians, shifts[tested]) - moves[tested]).mean())
+
+        self.gain, self.memory = min(product(GAINS, MEMORIES), key=lambda choice: error(*choice))
+        self._nearest = KDTree(rough)
+
+    def _replay(self, poses: np.ndarray, gain: float) -> Array:
+        """One Jacobian for each row of pose numbers, after the moves from its last pose to its first."""
+        moves, shifts = (
+            np.diff(values[poses[:, ::-1]], axis=1) for values in (self._samples.y, self._samples.X)
+        )
+        jacobians = np.tile(self._global, (len(poses), 1, 1))
+        for index in range(moves.shape[1]):
+            jacobians = _updated(jacobians, moves[:, index], shifts[:, index], gain)
+        return jacobians
+
+    def _jacobians(self, pixels: Array) -> Array:
+        nearby = self._nearest.query(pixels @ self._to_rough, min(self.memory, len(self._samples)))[1]
+        return self._replay(nearby, self.gain)
+
+    def moves(self, current: Array, target: Array) -> Array:
+        return _solve(self._jacobians(current), target - current)
+
+    def after(self, current: Array, moved: Array, reached: Array) -> Servo:
+        jacobian = self._jacobians(current.reshape(1, -1))
+        return _Tracking(self.axes, jacobian).after(current, moved, reached)
+
+
+class _Tracking(Servo):
+    """Broyden's method proper: the full update after each move of a closed loop."""
+
+    potential = False
+
+    def __init__(self, axes: tuple[int, ...], jacobian: Array) -> None:
+        super().__init__(axes)
+        self._jacobian = jacobian
+
+    def moves(self, current: Array, target: Array) -> Array:
+        return _solve(self._jacobian, target - current)
+
+    def after(self, current: Array, moved: Array, reached: Array) -> Servo:
+        shift = (reached - current).reshape(1, -1)
+        return _Tracking(self.axes, _updated(self._jacobian, moved[None, self.axes], shift, 1.0))
+
+
+def _updated(jacobians: Array, moves: Array, shifts: Array, gain: float) -> Array:
+    surprise = shifts[..., None] - jacobians @ moves[..., None]
+    useful = np.linalg.norm(shifts, axis=1) >= LEAST_SHIFT_PX
+    weight = gain * useful / np.maximum(np.square(moves).sum(axis=1), 1e-18)
+    return jacobians + surprise * (weight[:, None] * moves)[:, None]
+
+
+def _solve(jacobians: Array, shifts: Array) -> Array:
+    return (np.linalg.pinv(jacobians) @ shifts[..., None])[..., 0]

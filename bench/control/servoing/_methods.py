@@ -1,0 +1,38 @@
+"""The methods by name, all fitted on the same poses."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from bench.errors import InputError
+from bench.settings import did_you_mean
+
+from ._broyden import BroydenServo
+from ._calibrated import CalibratedServo
+from ._forms import LocalServo, SmoothServo
+from ._samples import Samples
+from ._servo import Servo
+from ._settings import ServoSettings
+
+DEFAULT_METHODS = ("learned", "local_linear", "affine")
+ALL_METHODS = (*DEFAULT_METHODS, "calibrated", "broyden")
+
+
+def fit_servos(
+    samples: Samples, settings: ServoSettings, methods: Iterable[str] = DEFAULT_METHODS, learner: Any = None
+) -> dict[str, Servo]:
+    """Fit each named method. `learner` is a scikit-learn estimator with vector outputs, for `learned`."""
+    fits: dict[str, Callable[[], Servo]] = {
+        "learned": lambda: SmoothServo(
+            samples, settings.make_learner() if learner is None else learner
+        ).checked(),
+        "local_linear": lambda: LocalServo(samples, settings.local_models).checked(),
+        "affine": lambda: LocalServo(samples, 1).checked(),
+        "calibrated": lambda: CalibratedServo(samples),
+        "broyden": lambda: BroydenServo(samples),
+    }
+    servos = {}
+    for name in methods:
+        if name not in fits:
+            raise InputError(f"there is no servoing method {name!r}{did_you_mean(name, fits)}")
+        servos[name] = fits[name]()
+    return servos

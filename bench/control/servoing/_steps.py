@@ -1,0 +1,91 @@
+"""Single steps, and the detector's scatter, both measured without ground truth."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from bench import progress
+from bench.signals import Array, Signal
+
+from ._hand_eye import HandEye
+from ._references import Steps
+from ._servo import Servo, UnsafeModel
+
+OVERREACH = 3.0  # a move this many times longer than the way to the goal is not made
+
+
+def rms(vectors: Array) -> float:
+    """The root mean square of Euclidean lengths along the last axis."""
+    return float(np.sqrt(np.square(vectors).sum(axis=-1).mean()))
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """Observations of a still scene (observations x cameras x 2)."""
+
+    pixels: Array
+
+    @property
+    def rms_px(self) -> float:
+        """Of one observation about the mean."""
+        return float(np.sqrt(self.pixels.var(axis=0, ddof=1).sum(axis=-1).mean()))
+
+    def floor_px(self, observations: int) -> float:
+        """The RMS error that a perfect model shows when this many observations enter each result."""
+        return self.rms_px * observations**0.5
+
+    def signals(self) -> dict[str, Signal]:
+        return {"pixels": Signal(self.pixels, "px")}
+
+
+def measure_scatter(hand_eye: HandEye, observations: int | None = None) -> Scatter:
+    """Observe the target again and again from the start pose."""
+    pixels = [hand_eye.visit(hand_eye.start).pixels]
+    observations = observations or hand_eye.settings.scatter_observations
+    for _ in progress.steps(range(observations - 1), "observing a still scene"):
+        pixels.append(hand_eye.look(pixels[0]))
+    return Scatter(np.array(pixels))
+
+
+@dataclass(frozen=True)
+class StepTrial:
+    """One method's steps. Pixels are steps x cameras x 2; the position error is steps x 3, in m."""
+
+    start_px: Array
+    target_px: Array
+    reached_px: Array
+    position_error: Array
+
+    @property
+    def rms_px(self) -> float:
+        return rms(self.reached_px - self.target_px)
+
+    @property
+    def rms_m(self) -> float:
+        return rms(self.position_error)
+
+    def signals(self) -> dict[str, Signal]:
+        return {name: Signal(values, "px" if "px" in name else "m") for name, values in vars(self).items()}
+
+
+def run_steps(hand_eye: HandEye, servos: Mapping[str, Servo], steps: Steps) -> dict[str, StepTrial]:
+    """Visit each goal and note its pixels, go to the start, let each method make one move, and compare.
+
+    The methods share the observations of goal and start. Each moves from the start itself.
+    """
+    rows: dict[str, list[tuple[Array, ...]]] = {name: [] for name in servos}
+    for index in progress.steps(range(len(steps)), "stepping"):
+        goal = hand_eye.visit(steps.position[index, 1], steps.pixels[index, 1])
+        start = hand_eye.visit(steps.position[index, 0], steps.pixels[index, 0])
+        way = np.linalg.norm(goal.position - start.position)
+        for turn, (name, servo) in enumerate(servos.items()):
+            move = servo.move(start.pixels, goal.pixels)
+            if (length := np.linalg.norm(move)) > OVERREACH * way:
+                raise UnsafeModel(f"{name} asks for a move of {length * 1e3:.0f} mm to go {way * 1e3:.0f} mm")
+            if turn:
+                hand_eye.move_to(steps.position[index, 0])
+            reached = hand_eye.visit(start.position + move, goal.pixels)
+            rows[name].append((start.pixels, goal.pixels, reached.pixels, reached.position - goal.position))
+    hand_eye.move_to(hand_eye.start)
+    return {name: StepTrial(*map(np.array, zip(*rows[name], strict=True))) for name in servos}

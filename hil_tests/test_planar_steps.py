@@ -1,0 +1,62 @@
+"""Explore a plane, fit each method, and make single steps to goals that none of them has seen."""
+
+import pytest
+
+from bench.control.servoing import (
+    Atlas,
+    PlanarModel,
+    explore,
+    fit_servos,
+    measure_scatter,
+    run_steps,
+    unseen_steps,
+)
+
+from . import _arm
+
+
+def test_planar_steps(hand_eye, servo_learner, shared, record, seed, full):
+    _arm.require_above_noise(record, _arm.still_scene(hand_eye, shared), "step_error", observations=3)
+    samples, servos = _arm.trained(hand_eye, shared, servo_learner, full)
+    _arm.archive_training(record, "planar", samples, servos)
+    _arm.archive_domains(record, samples, servos["local_linear"])
+    if hasattr(servo_learner, "save"):
+        record.ship("planar_servo", PlanarModel.of(servos["learned"], samples, hand_eye))
+
+    atlas = Atlas(samples, hand_eye.arm.limits)
+    trials = run_steps(hand_eye, servos, unseen_steps(atlas, hand_eye.settings, seed))
+
+    _arm.archive_trials(record, "planar_steps", hand_eye, trials)
+    with record.together():
+        record.measure("image_coverage", atlas.coverage, "1")
+        _arm.judge_steps(record, "step", trials)
+
+
+@pytest.mark.full
+def test_few_poses(hand_eye, servo_learner, shared, record, seed):
+    """Rig time is what users pay for: the same steps after a quarter of the poses."""
+    _arm.require_above_noise(
+        record, _arm.still_scene(hand_eye, shared), "few_poses_step_error", observations=3
+    )
+    samples = explore(hand_eye, hand_eye.settings.few_poses)
+    servos = fit_servos(samples, hand_eye.settings, ["learned", "calibrated"], servo_learner)
+    _arm.archive_training(record, "few_poses", samples, servos)
+
+    steps = unseen_steps(Atlas(samples, hand_eye.arm.limits), hand_eye.settings, seed)
+    trials = run_steps(hand_eye, servos, steps)
+
+    _arm.archive_trials(record, "few_poses", hand_eye, trials)
+    _arm.judge_steps(record, "few_poses_step", trials)
+
+
+@pytest.mark.verifies("planar_servo")
+def test_frozen_servo(hand_eye, frozen_model, record):
+    """A saved model on its fixed steps. Nothing is fitted, so a rig that has changed cannot hide."""
+    model = PlanarModel.load(frozen_model)
+    steps = model.fixed_steps(hand_eye)
+    _arm.require_above_noise(record, measure_scatter(hand_eye, 10), "frozen_step_error", observations=3)
+
+    trials = run_steps(hand_eye, {"learned": model}, steps)
+
+    _arm.archive_trials(record, "frozen_steps", hand_eye, trials)
+    _arm.judge_steps(record, "frozen_step", trials)

@@ -1,0 +1,50 @@
+"""Closed-loop servoing: to goals anywhere in the image, and along a path."""
+
+from contextlib import suppress
+
+from bench.control.servoing import Controller, UnsafeModel, measure_response, unseen_path, unseen_runs
+from bench.errors import RigFileError
+
+from . import _arm
+
+
+def controllers(hand_eye, servos, response):
+    """A baseline that fails the contraction bound is left out. If `learned` does, so does the test."""
+    allowed = {"learned": Controller(hand_eye, servos["learned"], response)}
+    for method in (method for method in servos if method != "learned"):
+        with suppress(UnsafeModel):
+            allowed[method] = Controller(hand_eye, servos[method], response)
+    return allowed
+
+
+def test_closed_loop(hand_eye, servo_learner, shared, record, seed, full):
+    settings, floor = hand_eye.settings, _arm.still_scene(hand_eye, shared).floor_px(2)
+    if settings.tolerance_px < floor:
+        raise RigFileError(f"servo.tolerance_px: the detector's scatter needs at least {floor:.2g}")
+    _, servos = _arm.trained(hand_eye, shared, servo_learner, full)
+    response = measure_response(hand_eye)
+
+    runs = unseen_runs(response.atlas, settings, seed)
+    trials = {method: loop.run(runs) for method, loop in controllers(hand_eye, servos, response).items()}
+
+    _arm.archive_trials(record, "closed_loop", hand_eye, trials)
+    with record.together():
+        record.check("unconverged_runs", (~trials["learned"].converged).sum(), "1", upper=0)
+        for method, trial in trials.items():
+            _arm.judge(record, method, "steps_to_converge", trial.steps.mean(), "1")
+
+
+def test_image_path(hand_eye, servo_learner, shared, record, seed, full):
+    for name in ("path_error", "path_peak_error"):
+        _arm.require_above_noise(record, _arm.still_scene(hand_eye, shared), name, observations=2)
+    _, servos = _arm.trained(hand_eye, shared, servo_learner, full)
+    response = measure_response(hand_eye)
+
+    path = unseen_path(response.atlas, hand_eye.settings, seed)
+    trials = {method: loop.follow(path) for method, loop in controllers(hand_eye, servos, response).items()}
+
+    _arm.archive_trials(record, "image_path", hand_eye, trials)
+    with record.together():
+        for method, trial in trials.items():
+            _arm.judge(record, method, "path_error", trial.rms_px, "px")
+            _arm.judge(record, method, "path_peak_error", trial.peak_px, "px")

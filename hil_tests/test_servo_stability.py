@@ -1,0 +1,75 @@
+"""The contraction bound: below 1 the closed loop converges, and only then does the bench servo."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from bench.control.servoing import (
+    Controller,
+    LocalServo,
+    SmoothServo,
+    UnsafeModel,
+    contraction,
+    fit_servos,
+    measure_response,
+)
+
+from . import _arm
+
+FORMS = ("learned", "local_linear")
+
+
+def test_contraction(hand_eye, servo_learner, shared, record, full):
+    _, servos = _arm.trained(hand_eye, shared, servo_learner, full)
+    response = measure_response(hand_eye)
+    record.data("response", response.atlas.samples)
+
+    results = {
+        name: contraction(servo, response, hand_eye.settings.max_step_px) for name, servo in servos.items()
+    }
+
+    _arm.archive_trials(record, "contraction", hand_eye, results)
+    with record.together():
+        record.check("contraction_bound", results.pop("learned").bound, "1", upper=1)
+        for method, result in results.items():
+            record.measure(f"{method}_contraction_bound", result.bound, "1")
+
+
+@pytest.mark.full
+def test_contraction_fails_for_a_turned_camera(hand_eye, servo_learner, shared, record, full):
+    """Training data with the moves turned by a quarter are those of a camera that has turned since."""
+    samples, _ = _arm.trained(hand_eye, shared, servo_learner, full)
+    position = samples.position.copy()
+    position[:, samples.axes] = samples.y @ [[0, 1], [-1, 0]]
+    servos = fit_servos(replace(samples, position=position), hand_eye.settings, FORMS, servo_learner)
+    require_refusal(record, "turned", hand_eye, servos, measure_response(hand_eye))
+
+
+@pytest.mark.full
+def test_contraction_fails_for_collinear_moves(hand_eye, servo_learner, record):
+    """Each pose of a raster's row is paired with the next, as in the paper."""
+    response = measure_response(hand_eye)
+    atlas, start = response.atlas, hand_eye.start
+    ends = atlas.samples.y[:, 0].min(), atlas.samples.y[:, 0].max()
+    row = np.tile(start, (20, 1))
+    row[:, hand_eye.axes[0]] += 0.4 * np.linspace(*(ends - start[hand_eye.axes[0]]), len(row))
+    position, pixels = map(np.array, zip(*map(hand_eye.visit, row), strict=True))
+    hand_eye.move_to(start)
+
+    samples = replace(atlas.samples, position=position, pixels=pixels)
+    pairs = np.arange(len(row) - 1)[:, None] + [0, 1]
+    servos = {
+        "learned": SmoothServo(samples, servo_learner),
+        "local_linear": LocalServo(samples, hand_eye.settings.local_models, pairs),
+    }
+    require_refusal(record, "collinear", hand_eye, servos, response)
+
+
+def require_refusal(record, case, hand_eye, servos, response):
+    for method, servo in servos.items():
+        result = contraction(servo, response, hand_eye.settings.max_step_px)
+        record.trial(f"contraction_{case}", method, result)
+        record.check(f"{case}_{method}_contraction_bound", result.bound, "1", lower=1)
+        with pytest.raises(UnsafeModel, match="refusing to servo"):
+            Controller(hand_eye, servo, response)
