@@ -143,14 +143,20 @@ class Session:
         Every device is tried. Raises `StopUnconfirmed` if any did not confirm. Safe to repeat.
         """
         with held_back():
+            cause = _safety_stop_in(error)
             order = [name for name in POWERED if name in self._started]
             order += [name for name in self._started if name not in POWERED]
-            failures = self._try_each(order, lambda device: device.stop())
+            failures: dict[str, Exception] = {}
+            for name in order:
+                if name == "supply" and cause and cause.device == "drive" and not failures:
+                    # The drive is at rest, and the supply may know why it faulted.
+                    for finding in self._try_each([name], lambda supply: supply.check()).values():
+                        cause.cause += f" ({finding})"
+                failures |= self._try_each([name], lambda device: device.stop())
             self._unconfirmed |= failures.keys()
             guarded = self.state_files(name for name in order if self.guarded(name))
             self._started.clear()
             self._homed.clear()
-            cause = _safety_stop_in(error)
             unconfirmed = _unconfirmed(failures, cause) if failures else None
             if stop := unconfirmed or cause:
                 self.claim.latch(str(stop), guarded)

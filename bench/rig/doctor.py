@@ -1,0 +1,75 @@
+"""Checking a rig without moving it."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from bench.devices import Finding
+from bench.errors import BenchError, DetectionError, DeviceError, RigUnavailable
+
+from ._claim import require_commissioned
+from ._rig import Rig
+from ._session import Session
+
+
+def examine(rig: Rig, seed: int = 0) -> Iterator[tuple[str, Finding]]:
+    """Findings by device. A supply is switched on, since its drive cannot answer without; nothing is enabled."""
+    with Session(rig, seed, attended=True) as session:
+        for name in rig.devices:
+            if name == "operator":
+                continue
+            try:
+                for finding in _examine(session, name):
+                    yield name, finding
+            except BenchError as error:
+                text = error.cause if isinstance(error, DeviceError) and error.device == name else str(error)
+                advice = f"Check its power, its cable and the keys of [{name}], then run doctor again."
+                yield name, Finding("problem", "access", text, advice)
+    if not rig.bounds:
+        yield "rig", Finding("warning", "bounds", "there are none", "Get them from `servobench baseline`.")
+
+
+def _examine(session: Session, name: str) -> Iterator[Finding]:
+    session.lock()
+    for file in session.state_files([name]):
+        if hold := file.read().hold:
+            yield Finding("problem", "hold", hold, "Inspect the rig, then run `servobench clear`.")
+    if name == "drive" and "supply" in session.rig.devices:
+        session.device("supply")
+    device = session.opened(name)
+    identity = session.identities[name]
+    parts = (identity.model, identity.serial and f"serial {identity.serial}", identity.firmware)
+    yield Finding(
+        "ok", "identity", ", ".join(filter(None, (*parts, "a stand-in" if identity.stand_in else "")))
+    )
+    yield from device.diagnose()
+    if session.guarded(name):
+        yield from _permission(session, name)
+    if name in session.rig.cameras:
+        yield _target(session, name)
+
+
+def _permission(session: Session, name: str) -> Iterator[Finding]:
+    (file,) = session.state_files([name])
+    try:
+        require_commissioned(file, session.tied_to(name))
+    except RigUnavailable as error:
+        text, _, advice = error.cause.rpartition(". ")
+        yield Finding("warning", "commissioning", text, f"{advice}.")
+    else:
+        yield Finding("ok", "commissioning", "the record matches")
+    until = file.read().permit_until
+    if until and until > datetime.now(UTC):
+        yield Finding("ok", "permit", f"until {until:%Y-%m-%d %H:%M} UTC")
+    else:
+        yield Finding("warning", "permit", "none in force", "For unattended runs, use `servobench permit`.")
+
+
+def _target(session: Session, name: str) -> Finding:
+    from bench.vision import TargetFinder
+
+    try:
+        x, y = TargetFinder(session.rig.target).locate(session.device(name).frames(2))
+    except DetectionError as error:
+        advice = "Jog the arm until one whole target is in view, and check the light and [target]."
+        return Finding("problem", "target", str(error), advice)
+    return Finding("ok", "target", f"in view at ({x:.1f}, {y:.1f}) px")
