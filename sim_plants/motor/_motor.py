@@ -39,7 +39,7 @@ class Motor(Part):
     def __init__(self, world: World, name: str, parameters: MotorParameters) -> None:
         super().__init__(world, name, parameters)
         self._build = draw_build(world.rng(name), world.seed == 0, p.MAGNETS)
-        self._noise_rng = world.rng(f"{name}.noise")
+        self._noise_rng = world.noise(name)
         self._state = np.zeros(p.SIZE)
         self._encoder = "ok"
         self._state[p.ENCODER_GAIN] = 1.0

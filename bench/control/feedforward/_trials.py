@@ -1,0 +1,60 @@
+"""Running one reference, and keeping what a late cycle spoilt out of the result."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import minimum_filter1d
+
+from bench.devices import Drive, Feedforward, Reference, Trial
+from bench.errors import RigUnavailable
+
+from ._profiles import hold, join
+from ._settings import MotorSettings
+
+RECOVERY_S = 0.2  # how long a gap disturbs a loop that has not been measured
+
+
+def widen_gaps(valid: NDArray[np.bool_], before: int, after: int) -> NDArray[np.bool_]:
+    """Also rule out this many samples before and after each gap."""
+    size = before + after + 1
+    return minimum_filter1d(valid, size, mode="constant", cval=True, origin=after - size // 2)
+
+
+def run_pass(
+    drive: Drive,
+    reference: Reference,
+    feedforward: Feedforward | None,
+    settings: MotorSettings,
+    recovery: float = RECOVERY_S,
+    last_start: float = math.inf,
+) -> Trial:
+    """Follow the reference, again if gaps spoil too much of it. The force is computed before enabling.
+
+    After the clock time `last_start` nothing is repeated, and the trial is returned as it is.
+    """
+    force = feedforward(reference) if feedforward else np.zeros_like(reference.position)
+    for _ in range(settings.repeats + 1):
+        with drive.enabled():
+            trial = drive.follow(reference, lambda _: force)
+        valid = widen_gaps(trial.valid, 1, math.ceil(recovery / reference.cycle))
+        if valid.mean() >= settings.valid_fraction or drive.clock.now() > last_start:
+            return replace(trial, valid=valid)
+    raise RigUnavailable(
+        drive.name,
+        f"late cycles spoilt {settings.repeats + 1} passes in a row: {valid.mean():.0%} of the last was "
+        f"usable, and motor.valid_fraction asks for {settings.valid_fraction:.0%}. "
+        "Lengthen the drive's cycle or quieten the host",
+    )
+
+
+def run_trial(
+    drive: Drive, reference: Reference, feedforward: Feedforward | None, settings: MotorSettings
+) -> Trial:
+    """Settle at the start under the feed-forward, then follow. The settling is no part of the trial."""
+    settling = hold(reference.position[0], settings.settle_s, reference.cycle)
+    trial = run_pass(drive, join([settling, reference]), feedforward, settings)
+    first = len(settling.position) - 1
+    kept = {name: value[first:] for name, value in vars(trial).items() if isinstance(value, np.ndarray)}
+    return replace(trial, reference=reference, **kept)

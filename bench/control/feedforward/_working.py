@@ -1,0 +1,46 @@
+"""The working model: a quick fit that drives the axis during training, and yields the mass and the delay.
+
+No method is favoured by data that were collected under its own feed-forward, and the rig never waits for a
+slow learner.
+"""
+
+import numpy as np
+
+from bench.learn import BSplineNetwork
+from bench.signals import Array
+
+from ._samples import BRISK, Rows, stretched
+
+
+class WorkingModel:
+    """Cogging as a fine curve over position, plus friction as a surface that is coarse along it."""
+
+    n_features_in_ = 2
+
+    def fit(self, X: Array, y: Array, sample_weight: Array) -> "WorkingModel":
+        self._top_speed = float(np.abs(X[:, 1]).max())
+        network = BSplineNetwork([500, 10, 36], 2, [1e-3, 1e-3, 1e-3], groups=[[0], [1, 2]])
+        self._network = network.fit(self._inputs(X), y, sample_weight)
+        return self
+
+    def predict(self, X: Array) -> Array:
+        return self._network.predict(self._inputs(X))
+
+    def _inputs(self, X: Array) -> Array:
+        return np.column_stack([X[:, 0], X[:, 0], stretched(X[:, 1], self._top_speed)])
+
+
+def refine(found: Rows, mass: float, delay: float, model: WorkingModel | None) -> tuple[float, float]:
+    """One Gauss-Newton step on mass and delay, with the disturbance projected out. No model, no new delay."""
+    states, needed, jerk, weight = found.states(delay), found.needed, found.motion[3], found.weight
+    rows = np.flatnonzero(np.abs(states[:, 1]) > BRISK * np.abs(states[:, 1]).max())
+    rows = rows[:: 1 + len(rows) // 40_000]
+    X, acceleration, weight = states[rows, :2], states[rows, 2], weight[rows]
+    columns = [needed[rows], acceleration]
+    if model:
+        shift = 1e-4 * states[rows, 1:]
+        columns.append(mass * jerk[rows] + (model.predict(X + shift) - model.predict(X - shift)) / 2e-4)
+    Y = np.column_stack(columns)
+    rest = (Y - WorkingModel().fit(X, Y, weight).predict(X)) * np.sqrt(weight)[:, None]
+    mass, *later = np.linalg.lstsq(rest[:, 1:], rest[:, 0])[0].tolist()
+    return mass, delay + sum(later)

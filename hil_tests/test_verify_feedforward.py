@@ -1,0 +1,39 @@
+"""Run a saved feed-forward as it is. A machine that has changed fails here, where retraining would hide it."""
+
+import pytest
+
+from bench.control.feedforward import FeedforwardModel, check_delay, measure_response, verification_moves
+
+from ._motor import compare, pooled
+
+
+@pytest.fixture
+def frozen_feedforward(frozen_model, motor_axis, motor_settings):
+    """The model or exported table, refused before the drive is opened if it is for another rig."""
+    if frozen_model.suffix.lower() == ".csv":
+        from bench.export import load_table
+
+        model = load_table(frozen_model)
+    else:
+        model = FeedforwardModel.load(frozen_model)
+    model.check_axis(motor_axis, motor_settings.clamp_fraction * motor_axis.force)
+    return model
+
+
+@pytest.mark.verifies("feedforward")
+def test_verify_feedforward(frozen_feedforward, motor_settings, drive, record):
+    response, _ = measure_response(drive, motor_settings)
+    trials = []
+    for number, move in enumerate(verification_moves(drive.axis, motor_settings), 1):
+        run = compare(
+            f"verified_move_{number}", {"frozen": frozen_feedforward}, move, drive, motor_settings, record
+        )
+        trials.append(run["frozen"])
+        check_delay(frozen_feedforward, run["frozen"], response)
+
+    # Without a bound of its own, the frozen model is held to that of a fresh one.
+    bound = record.bound("verified_rms_error") or record.bound("rms_tracking_error")
+    error, units = pooled([trial.rms_error for trial in trials]), drive.axis.position_units
+    with record.together():
+        record.check("verified_rms_error", error, units, upper=bound and bound.upper)
+        record.measure("verified_peak_error", max(trial.peak_error for trial in trials), units)
