@@ -116,6 +116,25 @@ def choose(scores: Sequence[Score], n: int) -> int:
         best += int(np.argmin((fit + 3 * cost(1.0))[best:]))
 
     validated = int(np.argmin([score.block_errors.sum() for score in scores]))
-    gain = scores[0].block_errors - scores[validated].block_errors
-    significant = gain.mean() > 2.5 * gain.std() / np.sqrt(len(gain)) or 2 * gain.sum() > scores[0].error
-    return max(best, validated) if significant else best
+    if (
+        validated > best
+        and _beats(scores[validated], scores[0], 2.5)
+        and _beats(scores[validated], scores[best], 1)
+    ):
+        best = validated
+
+    # While the error falls faster than noise allows, go on, unless cross-validation clearly objects.
+    decay = fit + NOISE_DECAY * np.log(np.maximum(parameters, 1))
+    for larger in range(best + 1, len(scores)) if best else ():
+        if decay[larger] < decay[best] and not _beats(scores[best], scores[larger], 2):
+            best = larger
+    return best
+
+
+def _beats(score: Score, rival: Score, standard_errors: float) -> bool:
+    """Whether `score` does better in cross-validation by more than the scatter between blocks, or by far."""
+    gain = rival.block_errors - score.block_errors
+    return (
+        gain.mean() > standard_errors * gain.std() / np.sqrt(len(gain))
+        or gain.sum() > score.block_errors.sum()
+    )

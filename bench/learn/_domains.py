@@ -1,26 +1,18 @@
 """Samples divided among local linear models, and the moves that change the division."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from . import _local_loops as loops
 from ._complexity import FOLDS, Score, blocks
+from ._storage import storable
 
-P = dict(
-    soft=0.45,
-    step=0.07,
-    offset=0.3,
-    metric=0.1,
-    shrink=1.0,
-    momentum=0.6,
-    sur=1.3,
-    delta=0.4,
-    it=3,
-    fin=12,
-    grow=0.6,
-)
+RATE = 0.1  # a centre's step, as a share of the distance to its neighbours
+BAND = 0.6  # how deep samples pull on a boundary, as a share of the way to their centre
+SHRINKAGE = 3.0  # samples' worth of pull toward the neighbourhood's slopes, when local slopes gain nothing
 
 
 class Samples(NamedTuple):
@@ -87,35 +79,51 @@ def products(A: np.ndarray, B: np.ndarray, group: np.ndarray, weights: np.ndarra
     return sums
 
 
-def regress(moments: np.ndarray, neighbours: np.ndarray | None, outputs: int, intercept: bool) -> np.ndarray:
-    """Each domain's model, from its moments, as (..., domains, outputs, regressors).
+@storable
+@dataclass(frozen=True)
+class Regression:
+    """How each domain's model follows from its moments.
 
     Given `neighbours`, slopes shrink toward one model of the whole neighbourhood, and the more so the less
     the local models gain over it. That settles the directions that a small domain's samples do not span.
     """
-    q = moments.shape[-1]
-    own = moments.reshape(-1, q, q)
-    models = np.zeros((len(own), outputs, q - outputs))
-    ridge = 1e-10
-    if neighbours is not None and len(neighbours) > 1:
-        around = neighbours @ moments.reshape(-1, len(neighbours), q * q)
-        loops.regress(around.reshape(own.shape), intercept, 1e-6, models)
-        ridge += P["shrink"] * loops.regress(own, intercept, 1e-6, models.copy())
-    loops.regress(own, intercept, ridge, models)
-    return models.reshape(*moments.shape[:-2], outputs, -1)
+
+    outputs: int
+    intercept: bool
+    neighbours: np.ndarray | None = None
+    flat: bool = False  # no slopes at all
+
+    def solve(self, moments: np.ndarray) -> tuple[np.ndarray, float]:
+        """The models as (domains, outputs, regressors), and their ridge. `moments` may stack several sets."""
+        q = moments.shape[-1]
+        own = moments.reshape(-1, q, q)
+        models = np.zeros((len(own), self.outputs, q - self.outputs))
+        ridge = 1e100 if self.flat else 1e-10
+        if self.neighbours is not None and len(self.neighbours) > 1:
+            around = self.neighbours @ moments.reshape(-1, len(self.neighbours), q * q)
+            loops.regress(around.reshape(own.shape), self.intercept, 1e-6, models)
+            ridge += SHRINKAGE * loops.regress(own, self.intercept, 1e-6, models.copy())
+        loops.regress(own, self.intercept, ridge, models)
+        return models, ridge
 
 
 class Domains:
     """A partition with its samples assigned and its models fitted."""
 
-    def __init__(self, samples: Samples, partition: Partition, shrink: bool = True) -> None:
-        self.samples, self.partition = samples, partition
+    def __init__(
+        self, samples: Samples, partition: Partition, shrink: bool = True, flat: bool = False
+    ) -> None:
+        self.samples, self.partition, self.shrink = samples, partition, shrink
         self.first, self.second, self.lead = rank(samples.ZT, *partition.gates())
         self.moments = products(samples.A, samples.A, self.first, samples.weights, len(partition))
-        touching = np.eye(len(partition))
-        touching[self.first, self.second] = touching[self.second, self.first] = 1.0
-        self.neighbours = touching if shrink else None
-        self.models = regress(self.moments, self.neighbours, samples.outputs, samples.intercept)
+        self.counts = np.bincount(self.first, minlength=len(partition))
+        touching = np.eye(len(partition), dtype=bool)
+        touching[self.first, self.second] = True
+        self.neighbours = touching | touching.T
+        self.regression = Regression(
+            samples.outputs, samples.intercept, self.neighbours if shrink else None, flat
+        )
+        self.models, self.ridge = self.regression.solve(self.moments)
         self.residual = self._residual(self.first, self.models)
 
     def __len__(self) -> int:
@@ -124,10 +132,23 @@ class Domains:
     @property
     def parameters(self) -> int:
         """The models' coefficients, and what the boundaries are worth in freedom."""
-        return len(self) * self.samples.regressors + (len(self) - 1) * min(len(self.samples.ZT), 2)
+        if self.regression.flat:
+            return int(self.samples.intercept)
+        return len(self) * self.samples.regressors + (len(self) - 1) * min(len(self.samples.ZT), 5)
 
-    def counts(self) -> np.ndarray:
-        return np.bincount(self.first, minlength=len(self))
+    @cached_property
+    def error(self) -> float:
+        """The mean squared error."""
+        return float(self.samples.weights @ _squares(self.residual)) / len(self.first)
+
+    @property
+    def kurtosis(self) -> float:
+        """Of the residual: 3 for Gaussian noise, far more when a few samples are on the wrong side of a step."""
+        return (
+            float(self.samples.weights @ _squares(self.residual) ** 2)
+            / len(self.first)
+            / (self.error**2 + 1e-300)
+        )
 
     def errors(self, scale: np.ndarray | float = 1.0) -> np.ndarray:
         """Each domain's summed squared error, with the outputs multiplied by `scale`."""
@@ -140,19 +161,18 @@ class Domains:
         group = blocks(len(self.first)) % FOLDS * n + self.first
         folds = products(samples.A, samples.A, group, samples.weights, FOLDS * n)
         rest = self.moments - folds.reshape(FOLDS, *self.moments.shape)
-        models = regress(rest, self.neighbours, samples.outputs, samples.intercept)
-        held_out = self._residual(group, models.reshape(-1, *self.models.shape[1:]))
+        held_out = self._residual(group, self.regression.solve(rest)[0])
         # The boundaries have seen every fold, so the gap to the training error understates the optimism.
-        held_out = self.residual + P["sur"] * (held_out - self.residual)
+        held_out = self.residual + 1.15 * (held_out - self.residual)
         return Score.of(self.parameters, self.residual, held_out, samples.weights)
 
     def pruned(self, least: int) -> "Domains":
         """Without the domains of fewer than `least` samples, whose neighbours take them over."""
-        counts = self.counts()
+        counts = self.counts.copy()
         counts[counts.argmax()] += least
         if counts.min() >= least:
             return self
-        return Domains(self.samples, self.partition.without(counts < least), self.neighbours is not None)
+        return Domains(self.samples, self.partition.without(counts < least), self.shrink)
 
     def split(self, chosen: np.ndarray) -> "Domains":
         """Cut each chosen domain through its mean, across the direction in which its model should change."""
@@ -171,19 +191,27 @@ class Domains:
         )
         direction = np.linalg.eigh(change.mT @ change + 1e-30 * scatter[chosen])[1][:, :, -1]
         width = np.sqrt(np.abs(np.einsum("ki,kij,kj->k", direction, scatter[chosen], direction)))
-        step = P["delta"] * width[:, None] * direction
+        step = 0.5 * width[:, None] * direction
         centres = np.concatenate([mean[chosen] - step, mean[chosen] + step])
-        offsets = self.partition.offsets[chosen]
-        return Domains(samples, self.partition.replacing(chosen, centres, np.concatenate([offsets, offsets])))
+        return Domains(samples, self.partition.replacing(chosen, centres, np.zeros(len(centres))))
+
+    def thinned(self, tolerance: float) -> "Domains":
+        """Remove domains whose neighbours, as they are, add less than `tolerance` to the summed error."""
+        loss = _squares(self._residual(self.second, self.models)) - _squares(self.residual)
+        cost = np.bincount(self.first, self.samples.weights * loss, len(self))
+        spare = np.zeros(len(self), dtype=bool)
+        for k in np.argsort(cost)[: np.count_nonzero(cost < tolerance)]:
+            spare[k] = not (spare & self.neighbours[k]).any()
+        return (
+            Domains(self.samples, self.partition.without(spare)) if spare.any() and not spare.all() else self
+        )
 
     def merged(self, tolerance: float) -> "Domains":
         """Join pairs of neighbours where one model for both adds less than `tolerance` to the summed error."""
-        if self.neighbours is None:
-            return self
         samples = self.samples
         a, b = np.nonzero(np.triu(self.neighbours, 1))
         moments = np.concatenate([self.moments, self.moments[a] + self.moments[b]])
-        models = regress(moments, None, samples.outputs, samples.intercept)
+        models = Regression(samples.outputs, samples.intercept).solve(moments)[0]
         explained = np.einsum("kor,kor->k", models, moments[:, samples.regressors :, : samples.regressors])
         cost = explained[a] + explained[b] - explained[len(self) :]
         taken: list[int] = []
@@ -193,7 +221,7 @@ class Domains:
         if not taken:
             return self
         pairs = np.reshape(taken, (-1, 2))
-        share = self.counts()[pairs] + 1e-9
+        share = self.counts[pairs] + 1e-9
         share /= share.sum(axis=1, keepdims=True)
         centres = np.einsum("ki,kij->kj", share, self.partition.centres[pairs])
         # The joint domain's score is the weighted mean of the two scores, which keeps its place among the rest.
@@ -201,51 +229,31 @@ class Domains:
         offsets = np.vecdot(share, self.partition.offsets[pairs]) - spread
         return Domains(samples, self.partition.replacing(pairs, centres, offsets))
 
-    def refined(self, steps: int, narrowing: float = 1.0) -> "Domains":
+    def refined(self, steps: int, start: float = 1.0, end: float = 1.0) -> "Domains":
         """Move centres, offsets and metric down the gradient of the error, refitting the models each time.
 
-        Steps are normalised, so each centre moves by a share of the distance to its neighbours. The band of
-        samples that pull on a boundary narrows by `narrowing` on the way.
+        The steps, and the band of samples that pull on a boundary, are scaled by `start` at first and by `end` at last.
         """
         if len(self) == 1:
             return self
-        d, now = len(self.samples.ZT), self
-        trend, power = np.zeros((len(self), 2 * d + 1)), np.zeros((2, len(self)))
-        damping = np.where(np.eye(d), 1.0, min(1.0, 4 / d))
+        (ZT, A, weights, _, intercept), partition = self.samples, self.partition
+        n, d = partition.centres.shape
+        centres, offsets, metric = partition.centres.copy(), partition.offsets.copy(), partition.metric
+        ranking, models = (self.first, self.second, self.lead), self.models.copy()
+        history = np.zeros((n, 2 * d + 4))
         for step in range(steps):
-            scale = narrowing ** (step / steps)
-            sums = now._gradient(P["soft"] * scale)
-            centres, offsets, metric = now.partition.centres, now.partition.offsets, now.partition.metric
-            rate = min(1.0, 2 * (1 - step / steps)) * scale
-            trend = P["momentum"] * trend + sums[:, :-2]
-            power = P["momentum"] * power + [_squares(sums[:, :d]), sums[:, d] ** 2]
-            norm = (
-                rate
-                * P["step"]
-                / np.sqrt(power * (1 - P["momentum"] ** (step + 1)) / (1 - P["momentum"]) + 1e-300)
+            moved = metric.T @ ZT
+            if step:
+                ranking = rank(moved, -2 * centres, np.vecdot(centres, centres) + offsets)
+                loops.regress(products(A, A, ranking[0], weights, n), intercept, self.ridge, models)
+            scale = start * (end / start) ** (step / steps)
+            sums, stretch = np.zeros((n, 2 * d + 3)), np.zeros((d, d))
+            loops.boundary_gradient(moved, A, weights, models, centres, *ranking, BAND * scale, sums)
+            loops.descend(
+                sums, RATE * scale * min(1.0, 2 - 2 * step / steps), history, centres, offsets, stretch
             )
-            spacing = sums[:, -2] / (sums[:, -1] + 1e-300)
-            stretch = centres.T @ trend[:, d + 1 :]
-            stretch = (stretch + stretch.T) * damping
-            stretch.flat[:: d + 1] -= stretch.trace() / d
-            stretch *= -rate * P["metric"] / np.sqrt(np.vdot(stretch, stretch) + 1e-300)
-            stretch.flat[:: d + 1] += 1
-            centres = centres - (norm[0] * np.sqrt(spacing))[:, None] * trend[:, :d]
-            offsets = offsets - P["offset"] * norm[1] * spacing * trend[:, d]
-            now = Domains(self.samples, Partition(centres @ stretch, offsets, metric @ stretch))
-        return now
-
-    def _gradient(self, softness: float) -> np.ndarray:
-        samples, partition = self.samples, self.partition
-        advantage = samples.weights * (
-            _squares(self.residual) - _squares(self._residual(self.second, self.models))
-        )
-        sums = np.zeros((len(self), 2 * len(samples.ZT) + 3))
-        ZT = partition.metric.T @ samples.ZT
-        loops.boundary_gradient(
-            ZT, partition.centres, self.first, self.second, self.lead, advantage, softness, sums
-        )
-        return sums
+            centres, metric = centres @ stretch, metric @ stretch
+        return Domains(self.samples, Partition(centres, offsets, metric))
 
     def _residual(self, group: np.ndarray, models: np.ndarray) -> np.ndarray:
         result = np.empty((len(group), self.samples.outputs))

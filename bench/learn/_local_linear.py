@@ -13,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 from . import _local_search as search
 from ._base import Learner, Step, checked_step
 from ._complexity import distinct, mean_and_spread
-from ._domains import Domains, Samples, products, rank, regress
+from ._domains import Domains, Samples, products, rank
 from ._local_loops import evaluate_one
-from ._reservoir import Reservoir
+from ._reservoir import FORGOTTEN, Reservoir
 from ._storage import storable
 
 MAX_MODELS = 4096
@@ -148,28 +148,31 @@ class LocalLinearNetwork(Learner):
         rng = np.random.default_rng(self._seed)
         self._memory.add(X, Y, w, self.memory, self.forgetting, rng)
         self._drawn_at = len(X)
-        self._draw_domains(X, Y, self._faded(w), rng)
+        recent = slice(np.count_nonzero(self._faded(np.ones(len(X))) <= FORGOTTEN), None)
+        self._draw_domains(X[recent], Y[recent], self._faded(w[recent]), rng)
         return self
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Learn from more samples, in bounded memory.
 
-        Every sample updates its domain's model. Whenever a fifth of the memory is new, the domains are split
-        and merged afresh on it.
+        Every sample updates its domain's model. The domains are split and merged afresh on the memory
+        whenever a fifth of it is new, and sooner if the new samples are predicted badly.
         """
         if not hasattr(self, "coef_"):
             return self.fit(X, y, sample_weight)
         self._validate_params()
         X, Y, w = self._samples(X, y, sample_weight, reset=False)
+        self._error_budget -= self._summed_error(X, Y, w, self._scaling)
         A = self._scaling.apply(X, Y)
         news = products(A, A, self._domain(X), self._faded(w) / self._weight_unit, self.n_models_)
         self._moments = self._moments * self.forgetting ** len(X) + news
-        self._regress()
+        self.coef_, self.intercept_ = self._scaling.unscale(self._regression.solve(self._moments)[0])
 
         memory = self._memory
         rng = np.random.default_rng([self._seed, memory.seen])
         memory.add(X, Y, w, self.memory, self.forgetting, rng)
-        if np.mean(memory.times >= self._drawn_at) >= RENEWAL:
+        new = np.mean(memory.times >= self._drawn_at)
+        if new >= RENEWAL or (self._error_budget < 0 and new >= RENEWAL / 20):
             self._drawn_at = memory.seen
             # The present models may rest on far more samples than the memory holds.
             self._draw_domains(
@@ -225,12 +228,13 @@ class LocalLinearNetwork(Learner):
             Y += self.coef_[:, :, j].take(domain, axis=0) * X[:, column, None]
         return Y
 
+    def _summed_error(
+        self, X: np.ndarray, Y: np.ndarray, weights: np.ndarray, scaling: RegressionScaling
+    ) -> float:
+        return float(weights @ (((Y - self._predict(X)) / scaling.output_spread) ** 2).sum(axis=1))
+
     def _faded(self, weights: np.ndarray) -> np.ndarray:
         return weights if self.forgetting == 1 else weights * self.forgetting ** np.arange(len(weights))[::-1]
-
-    def _regress(self) -> None:
-        models = regress(self._moments, self._neighbours, self.n_outputs_, self._scaling.intercept)
-        self.coef_, self.intercept_ = self._scaling.unscale(models)
 
     def _draw_domains(
         self,
@@ -250,10 +254,12 @@ class LocalLinearNetwork(Learner):
         ZT = np.ascontiguousarray(((X[:, self.gate_columns_] - mean) / spread).T[varies])
         samples = Samples(ZT, scaling.apply(X, Y), w / unit, Y.shape[1], scaling.intercept)
         domains = self._search(samples, scaling.output_spread * np.sqrt(unit), rng)
-        if only_if_better:
-            present = w @ (((Y - self._predict(X)) / scaling.output_spread) ** 2).sum(axis=1) / unit
-            if domains.errors().sum() * (1 + 2 * domains.parameters / len(X)) >= present:
-                return
+        error = domains.error * float(w.sum())
+        self._error_budget = 2 * RENEWAL * error
+        if only_if_better and error * (1 + 2 * domains.parameters / len(X)) >= self._summed_error(
+            X, Y, w, scaling
+        ):
+            return
 
         partition, self.n_models_ = domains.partition, len(domains)
         gates, biases = partition.gates()
@@ -262,7 +268,7 @@ class LocalLinearNetwork(Learner):
         self.gate_biases_ = biases - self.gates_ @ mean
         self.centres_[:, varies] += partition.centres @ np.linalg.inv(partition.metric) * spread[varies]
         self._scaling, self._weight_unit = scaling, unit
-        self._moments, self._neighbours = domains.moments, domains.neighbours
+        self._moments, self._regression = domains.moments, domains.regression
         self.coef_, self.intercept_ = scaling.unscale(domains.models)
 
     def _search(self, samples: Samples, output_scale: np.ndarray, rng: np.random.Generator) -> Domains:
@@ -279,4 +285,4 @@ class LocalLinearNetwork(Learner):
         )
         if published:
             return search.published(samples, limits, self.children, self.emphasis, rng)
-        return search.refined(samples, limits, rng)[0]
+        return search.refined(samples, limits, rng)

@@ -4,6 +4,8 @@ import numpy as np
 from numba import njit
 
 _BLOCK = 256
+_MOMENTUM = 0.6
+_OFFSET_RATE, _METRIC_RATE = 0.4, 1.5  # relative to the centres' rate
 
 
 @njit(cache=True)
@@ -118,21 +120,22 @@ def residuals(A: np.ndarray, group: np.ndarray, models: np.ndarray, result: np.n
 @njit(cache=True, error_model="numpy")
 def boundary_gradient(
     ZT: np.ndarray,
+    A: np.ndarray,
+    weights: np.ndarray,
+    models: np.ndarray,
     centres: np.ndarray,
     first: np.ndarray,
     second: np.ndarray,
     lead: np.ndarray,
-    advantage: np.ndarray,
-    softness: float,
+    band: float,
     sums: np.ndarray,
 ) -> None:
-    """The error's gradient if each sample went to its second domain with a chance that fades with its lead.
+    """The error's gradient if samples within `band` of a boundary crossed it with a chance that fades with depth.
 
-    `advantage` is how much smaller the sample's squared error would be there. A row of `sums` gets the
-    gradient by the centre and by the offset, the terms of the metric's gradient, the summed squared distance
-    to the neighbouring centres, and the number of terms in that sum.
+    A row of `sums` gets the gradient by the centre and by the offset, the centre's factor in the gradient by
+    the metric, the summed squared distance to neighbouring centres, and the number of terms in that sum.
     """
-    d = len(ZT)
+    d, (outputs, p) = len(ZT), models.shape[1:]
     for i in range(len(first)):
         a, b = np.uint64(first[i]), np.uint64(second[i])
         distance = 1e-30
@@ -142,10 +145,16 @@ def boundary_gradient(
             sums[k, 2 * d + 1] += distance
             sums[k, 2 * d + 2] += 1.0
         depth = lead[i] / distance
-        closeness = 1 - (depth / softness) ** 2
-        if closeness <= 0:
+        if depth >= band:
             continue
-        pull = advantage[i] * closeness**2 / distance
+        advantage = 0.0
+        for o in range(outputs):
+            here = there = A[i, p + o]
+            for r in range(p):
+                here -= models[a, o, r] * A[i, r]
+                there -= models[b, o, r] * A[i, r]
+            advantage += here * here - there * there
+        pull = weights[i] * advantage * (1 - (depth / band) ** 2) ** 2 / distance
         sums[a, d] -= pull
         sums[b, d] += pull
         for j in range(d):
@@ -155,6 +164,51 @@ def boundary_gradient(
             sums[b, j] -= pull * from_b
             sums[a, d + 1 + j] += pull * (from_a + from_b + shift)
             sums[b, d + 1 + j] -= pull * (from_a + from_b + shift)
+
+
+@njit(cache=True, error_model="numpy")
+def descend(
+    sums: np.ndarray,
+    rate: float,
+    history: np.ndarray,
+    centres: np.ndarray,
+    offsets: np.ndarray,
+    stretch: np.ndarray,
+) -> None:
+    """One step with momentum down `boundary_gradient`, and the small `stretch` to apply to the metric.
+
+    The step is normalised: a centre moves by about `rate` times the distance to its neighbours. A row of
+    `history` holds the fading sums of the gradient, of its two squared lengths, and of one.
+    """
+    d = centres.shape[1]
+    for k in range(len(centres)):
+        past = history[k]
+        for j in range(len(past)):
+            past[j] *= _MOMENTUM
+        for j in range(2 * d + 1):
+            past[j] += sums[k, j]
+        for j in range(d):
+            past[-3] += sums[k, j] ** 2
+        past[-2] += sums[k, d] ** 2
+        past[-1] += 1.0
+        spacing = sums[k, -2] / (sums[k, -1] + 1e-300)
+        for j in range(d):
+            for i in range(d):
+                term = centres[k, j] * past[d + 1 + i] * (1.0 if i == j or d < 4 else 4 / d)
+                stretch[j, i] += term
+                stretch[i, j] += term
+            centres[k, j] -= rate * past[j] * np.sqrt(spacing) / np.sqrt(past[-3] * past[-1] + 1e-300)
+        offsets[k] -= _OFFSET_RATE * rate * past[d] * spacing / np.sqrt(past[-2] * past[-1] + 1e-300)
+    trace, size = 0.0, 1e-300
+    for j in range(d):
+        trace += stretch[j, j]
+    for j in range(d):
+        stretch[j, j] -= trace / d
+        for i in range(d):
+            size += stretch[j, i] ** 2
+    for j in range(d):
+        for i in range(d):
+            stretch[j, i] = (i == j) - _METRIC_RATE * rate * stretch[j, i] / np.sqrt(size)
 
 
 @njit(cache=True)

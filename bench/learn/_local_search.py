@@ -1,16 +1,21 @@
 """The two ways to find a local linear network's domains: Hoppe and Sommer's, and the refined default."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import ceil
+from operator import attrgetter
 
 import numpy as np
 
-from ._complexity import Score, choose
-from ._domains import Domains, P, Partition, Samples
+from ._complexity import choose
+from ._domains import Domains, Partition, Samples
 
 SEARCH_SAMPLES = (
     16_000  # boundaries are placed on a draw of this many samples, or of 80 a model if that is more
 )
+LEAST_SAMPLES = 3  # in a domain of the refined network
+GROWTH = 0.6  # the share of the domains that a stage splits
+WORTHWHILE = 0.08  # the least share of the domains that a round of merging must save
 PERFECT = 1e-16  # a mean squared error, of standardised outputs, that no split can lower
 
 
@@ -25,7 +30,7 @@ class Limits:
 
     def splittable(self, domains: Domains, share: float = 1.0) -> np.ndarray:
         """Which domains may be split, when they hold only `share` of all samples."""
-        enough = domains.counts() >= self.min_samples * share
+        enough = domains.counts >= self.min_samples * share
         return enough & (domains.errors(self.output_scale) > self.threshold * share)
 
 
@@ -66,33 +71,59 @@ def _k_means(Z: np.ndarray, weights: np.ndarray, k: int, rng: np.random.Generato
     return centres
 
 
-def refined(samples: Samples, limits: Limits, rng: np.random.Generator) -> tuple[Domains, Score]:
+def refined(samples: Samples, limits: Limits, rng: np.random.Generator) -> Domains:
     """Grow in stages with the boundaries optimised, keep the stage the data support, and merge what is spare."""
     n, size = len(samples.A), max(SEARCH_SAMPLES, 80 * limits.max_models)
     draw = samples if n <= size else samples.rows(np.sort(rng.choice(n, size, replace=False)))
-    share, least = len(draw.A) / n, min(3, samples.regressors + 1)
+    steps = int(np.clip(2 * n / size, 2, 6))
 
     def on_all(domains: Domains) -> Domains:
         return domains if draw is samples else Domains(samples, domains.partition)
 
-    domains = Domains(draw, Partition.whole(len(samples.ZT)))
-    stages, scores = [domains], [on_all(domains).score()]
-    while len(domains) < limits.max_models and scores[-1].error > PERFECT and len(samples.ZT):
-        allowed = limits.splittable(domains, share)
-        errors, counts = domains.errors(), domains.counts()
-        noise = np.sort(errors / np.maximum(counts, 1))[len(domains) // 4]
-        room = min(limits.max_models - len(domains), ceil(P["grow"] * len(domains)), allowed.sum())
-        if not room:
-            break
-        chosen = np.argsort(np.where(allowed, 0.8 * noise * counts - errors, np.inf))[:room]
-        domains = domains.split(chosen).refined(P["it"]).pruned(least)
-        if len(domains) <= len(stages[-1]):
-            break
-        stages.append(domains)
-        scores.append(on_all(domains).score())
-
+    flat = Domains(samples, Partition.whole(len(samples.ZT)), flat=True)
+    stages = list(_grow(draw, limits, len(draw.A) / n, steps))
+    scores = [flat.score(), *(on_all(stage).score() for stage in stages)]
     best = choose(scores, n)
-    domains = stages[best]
-    if len(domains) > 1:
-        domains = domains.refined(P["fin"], 0.5).pruned(least)
-    return on_all(domains), scores[best]
+    if best == 0:
+        return flat
+
+    domains, score = _polished(stages[best - 1], 6 * steps, 1.0), None
+    for simplify in (Domains.thinned, Domains.merged, Domains.thinned):
+        while len(domains) > 1:
+            # A model that only fits noise explains about one sample's error for each of its parameters.
+            fewer = simplify(domains, 2 * domains.parameters / len(domains) * (domains.error + PERFECT))
+            if len(fewer) > (1 - WORTHWHILE) * len(domains):
+                break
+            if fewer.error > 1.02 * domains.error + PERFECT:
+                fewer = _polished(fewer, 2 * steps, 0.6)
+            if fewer.error > 1.08 * domains.error + PERFECT:
+                break
+            score = score or on_all(domains).score()
+            rivals = [scores[0], on_all(fewer).score(), score]
+            if choose(rivals, n) == 2:
+                break
+            domains, score = fewer, rivals[1]
+    return on_all(domains)
+
+
+def _grow(samples: Samples, limits: Limits, share: float, steps: int) -> Iterator[Domains]:
+    """Ever finer networks, from one model up to the limits."""
+    domains, before = Domains(samples, Partition.whole(len(samples.ZT))), 0
+    while len(domains) > before:
+        yield domains
+        before, allowed = len(domains), limits.splittable(domains, share)
+        room = min(limits.max_models - before, ceil(GROWTH * before), allowed.sum())
+        if room and domains.error > PERFECT:
+            errors = domains.errors()
+            noise = np.sort(errors / domains.counts)[before // 4]  # the error of the domains that fit well
+            chosen = np.argsort(np.where(allowed, 0.8 * noise * domains.counts - errors, np.inf))[:room]
+            domains = domains.split(chosen).refined(steps).pruned(LEAST_SAMPLES)
+
+
+def _polished(domains: Domains, steps: int, start: float) -> Domains:
+    """With the boundaries settled, and much more finely where the target has a step. Never worse than before."""
+    error = attrgetter("error")
+    domains = min(domains, domains.refined(steps, start, start / 2).pruned(LEAST_SAMPLES), key=error)
+    if domains.kurtosis > 30:
+        domains = min(domains, domains.refined(12, 0.3, 0.03).pruned(LEAST_SAMPLES), key=error)
+    return domains
