@@ -34,7 +34,7 @@ def write_model(model: Any, target: Place) -> None:
     tree = {"parameters": _encode(parameters), "learnt": _encode(learnt)}
     if _CLASSES.get(type(model).__name__) is not type(model):
         raise TypeError(f"cannot save {type(model).__name__}: another storable class has that name")
-    with _open_for_writing(target) as group:
+    with open_for_writing(target) as group:
         group.attrs.update(
             format_version=FORMAT_VERSION, estimator=type(model).__name__, checksum=_checksum(tree)
         )
@@ -78,7 +78,8 @@ def _read_model(group: h5py.Group, label: str) -> Any:
 
 
 @contextmanager
-def _open_for_writing(target: Place) -> Iterator[h5py.Group]:
+def open_for_writing(target: Place) -> Iterator[h5py.Group]:
+    """The group itself, or a new HDF5 file that replaces the path only once it is whole."""
     if isinstance(target, h5py.Group):
         yield target
         return
