@@ -197,7 +197,7 @@ class OpenCvCamera:
             raise RigUnavailable(self.name, f"{key} was set to {value:g} but reads {actual:g}: {advice}")
 
     def _change(self, control: int, value: float) -> float:
-        """The value read back, or NaN if the control exists neither to be set nor to be read."""
+        """Set a control until `close`, and return what it reads then."""
         self._former.setdefault(control, self._capture.get(control))
         self._capture.set(control, value)
         return float(self._capture.get(control))
@@ -212,7 +212,8 @@ class OpenCvCamera:
             if self._grab() > settled:
                 break
         begun = self.clock.now()
-        return max([self._grab() for _ in range(_TIMED_FRAMES)][-1] - begun, 1e-3) / _TIMED_FRAMES
+        arrivals = [self._grab() for _ in range(_TIMED_FRAMES)]
+        return max(arrivals[-1] - begun, 1e-3) / _TIMED_FRAMES
 
     def frames(self, count: int) -> list[Frame]:
         """Consecutive frames, all exposed after this call began."""

@@ -3,13 +3,13 @@
 import cv2
 import numpy as np
 
-from ._candidate import Candidate
+from ._detector import Candidate
 from ._settings import TargetSettings
 from ._spots import Image, Spot, find_spots
 
 _FLATTEST = 0.35
-# What noise and the pixel grid add to the roughness of a perfect outline.
-_GRAIN_PX = 0.1
+# Noise, demosaicing and sharpening give a perfect disc in a photo this roughness.
+_GRAIN_PX = 0.17
 
 
 class DiscDetector:
@@ -20,23 +20,20 @@ class DiscDetector:
 
     def candidates(self, frame: Image, grey: Image) -> list[Candidate]:
         s = self._settings
-        found = []
-        for spot in find_spots(grey, self._bright, s.min_diameter_px, s.max_diameter_px, s.min_contrast_grey):
-            flaw = ""
-            if spot.aspect < _FLATTEST:
-                flaw = f"is {1 / spot.aspect:.1f} times as long as wide"
-            elif spot.roughness > _GRAIN_PX + s.max_roughness * spot.diameter / 2:
-                flaw = "is not round enough for max_roughness, or is partly covered"
-            cut_off = spot.cut_off and (not flaw or self._is_arc(grey, spot))
-            found.append(Candidate(spot.x, spot.y, spot.diameter, flaw, cut_off))
-        return found
+        spots = find_spots(grey, self._bright, s.min_diameter_px, s.max_diameter_px, s.min_contrast_grey)
+        return [Candidate(spot, self._flaw(grey, spot)) for spot in spots]
 
-    def _is_arc(self, grey: Image, spot: Spot) -> bool:
+    def _flaw(self, grey: Image, spot: Spot) -> str:
+        if spot.aspect < _FLATTEST:
+            return f"is {1 / spot.aspect:.1f} times as long as wide"
+        if spot.roughness > _GRAIN_PX + self._settings.max_roughness * spot.diameter / 2:
+            return "is not round enough for max_roughness, or is partly covered"
+        core, _ = spot.window(grey, 0.5 * spot.aspect)
+        return "" if (cv2.mean(core)[0] > spot.level) == self._bright else "is hollow"
+
+    def is_part(self, frame: Image, grey: Image, spot: Spot) -> bool:
         """Whether the outline, where it does not run along the frame's edge, is part of a disc's."""
-        window, corner = spot.window(grey)
-        inside = (window > spot.level) == self._bright
-        outlines, _ = cv2.findContours(inside.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-        points = max(outlines, key=len, default=np.empty(0)).reshape(-1, 2) + corner
+        points = spot.outline(grey, self._bright)
         points = points[((points > 0) & (points < np.subtract(grey.shape[::-1], 1))).all(axis=1)]
         if len(points) < 8:
             return False

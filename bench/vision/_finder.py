@@ -1,24 +1,29 @@
 """From a frame to one position, or to the error that says why there is none."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bench.errors import DetectionError, InputError
+from bench.errors import InputError
 
+from ._aruco import ArucoDetector
 from ._blob import BlobDetector
-from ._candidate import Candidate
+from ._detector import Candidate, Detector
 from ._disc import DiscDetector
-from ._errors import FrameSaturated, FrameTooDark, MultipleTargets, TargetCutOff, TargetNotFound
+from ._errors import FrameSaturated, FrameTooDark, MultipleTargets, TargetCutOff, TargetLost, TargetNotFound
 from ._settings import TargetSettings
-from ._spots import Image
+from ._spots import Image, Spot
 
-_DETECTORS = {"disc": DiscDetector, "blob": BlobDetector}
+_DETECTORS: dict[str, Callable[[TargetSettings], Detector]] = {
+    "disc": DiscDetector,
+    "blob": BlobDetector,
+    "aruco": ArucoDetector,
+}
 # A frame is dark if no pixel reaches the first level, and saturated if over half reach the second.
-_DARK, _CLIPPED = 40, 250
+_DARK, _CLIPPED = 50, 250
 
 
 class TargetFinder:
@@ -36,11 +41,13 @@ class TargetFinder:
         """
         grey = _to_grey(frame)
         _check_exposure(frame, grey)
-        candidates = [self._sized(found) for found in self._detector.candidates(frame, grey)]
-        matches: list[Candidate] = []
-        for found in candidates:
-            if not found.flaw and all(math.dist(found[:2], m[:2]) > m.diameter / 4 for m in matches):
-                matches.append(found)
+        candidates = self._detector.candidates(frame, grey)
+        matches: list[Spot] = []
+        for spot, flaw in candidates:
+            # A spot can be found from more than one of its edges.
+            new = all(math.dist(spot[:2], match[:2]) > match.diameter / 4 for match in matches)
+            if new and not flaw and not self._size_flaw(spot):
+                matches.append(spot)
         if len(matches) > 1:
             places = ", ".join(_place(match) for match in matches[:4]) + ", ..." * (len(matches) > 4)
             raise MultipleTargets(
@@ -48,8 +55,10 @@ class TargetFinder:
                 "remove the others or narrow min_diameter_px and max_diameter_px",
                 frame,
             )
-        if not matches or matches[0].cut_off:
-            raise self._explain(frame, matches or candidates, near)
+        if not matches:
+            raise self._explain(frame, grey, candidates, near)
+        if matches[0].cut_off:
+            raise self._cut_off(frame, matches[0])
         return np.array(matches[0][:2])
 
     def locate(self, frames: Sequence[Image], near: ArrayLike | None = None) -> NDArray[np.float64]:
@@ -58,37 +67,38 @@ class TargetFinder:
             raise InputError("there are no frames to locate the target in")
         return np.add.reduce([self.find(frame, near) for frame in frames]) / len(frames)
 
-    def _sized(self, found: Candidate) -> Candidate:
-        if found.diameter > self.settings.max_diameter_px:
-            return found._replace(flaw="is above max_diameter_px", cut_off=False)
-        if found.diameter < self.settings.min_diameter_px and not found.flaw:
-            return found._replace(flaw="is below min_diameter_px")
-        return found
+    def _size_flaw(self, spot: Spot) -> str:
+        if spot.diameter > self.settings.max_diameter_px:
+            return "is above max_diameter_px"
+        return "is below min_diameter_px" if spot.diameter < self.settings.min_diameter_px else ""
 
-    def _explain(self, frame: Image, candidates: list[Candidate], near: ArrayLike | None) -> DetectionError:
-        s, what = self.settings, self._detector.description
-        message = f"no {what} of {s.min_diameter_px:g} to {s.max_diameter_px:g} px in the frame"
-        if near is not None:
-            expected = np.asarray(near, float)
-            candidates = [
-                c for c in candidates if not c.flaw or math.dist(c[:2], expected) < s.max_diameter_px
-            ]
-            candidates.sort(key=lambda c: math.dist(c[:2], expected))
+    def _cut_off(self, frame: Image, spot: Spot) -> TargetCutOff:
+        what = self._detector.description
+        return TargetCutOff(f"the {what} at {_place(spot)} is cut off by the edge of the frame", frame)
+
+    def _explain(
+        self, frame: Image, grey: Image, candidates: list[Candidate], near: ArrayLike | None
+    ) -> TargetLost:
+        """The error for a frame without a match, about the spot most likely to be the target."""
+        low, high = self.settings.min_diameter_px, self.settings.max_diameter_px
+        if near is None:
+            candidates.sort(key=lambda c: (bool(c.flaw), abs(math.log(c.spot.diameter**2 / (low * high)))))
         else:
-            usual = math.sqrt(s.min_diameter_px * s.max_diameter_px)
-            candidates.sort(key=lambda c: (not c.cut_off, abs(math.log(c.diameter / usual))))
+            ranked = sorted((math.dist(c.spot[:2], np.asarray(near, float)), c) for c in candidates)
+            candidates = [candidate for distance, candidate in ranked if distance < high]
+        for spot, _ in candidates:
+            if spot.cut_off and spot.diameter <= high and self._detector.is_part(frame, grey, spot):
+                return self._cut_off(frame, spot)
+        message = f"no {self._detector.description} of {low:g} to {high:g} px in the frame"
         if not candidates:
             return TargetNotFound(f"{message}: is it in view, lit and uncovered?", frame)
-        best = candidates[0]
-        if best.cut_off:
-            return TargetCutOff(f"the {what} at {_place(best)} is cut off by the edge of the frame", frame)
-        return TargetNotFound(
-            f"{message}; the {best.diameter:.0f} px spot at {_place(best)} {best.flaw}", frame
-        )
+        spot, flaw = candidates[0]
+        reason = flaw or self._size_flaw(spot)
+        return TargetNotFound(f"{message}; the {spot.diameter:.0f} px spot at {_place(spot)} {reason}", frame)
 
 
-def _place(candidate: Candidate) -> str:
-    return f"({candidate.x:.0f}, {candidate.y:.0f})"
+def _place(spot: Spot) -> str:
+    return f"({spot.x:.0f}, {spot.y:.0f})"
 
 
 def _to_grey(frame: Image) -> Image:

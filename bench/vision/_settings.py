@@ -14,10 +14,10 @@ class TargetSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     kind: Literal["disc", "blob", "aruco"] = "disc"
-    min_diameter_px: _Number = Field(10.0, ge=6)
+    min_diameter_px: _Number = Field(8.0, ge=6)
     max_diameter_px: _Number = Field(120.0, le=1000)
     min_contrast_grey: _Number = Field(30.0, ge=5, le=200)
-    # Disc: its shade against the surround, and the RMS distance of its outline from an ellipse, over the radius.
+    # Disc: its shade against the surround, and its outline's RMS distance from an ellipse over the radius.
     polarity: Literal["dark", "bright"] = "dark"
     max_roughness: _Number = Field(0.012, gt=0)
     # Blob: red is 0, green 120 and blue 240.

@@ -1,23 +1,23 @@
-"""Every spot in a whole image that is darker or brighter than its surround, measured to a fraction of a pixel.
+"""Every spot of an image that is darker or brighter than its surround, to a fraction of a pixel.
 
-Rows a third of the smallest diameter apart are scanned for valleys. Each valley that is closed on all four
-sides is flooded to half its depth, and only those pixels and a narrow ring are read in full.
-The kernels see `pixel ^ flip`, in which a spot is always dark.
+Rows 0.4 of the smallest diameter apart are scanned for edges. From each new edge the outline is followed
+at half its height. The levels on both sides of that outline then give a tilted level that follows the light,
+and the outline is followed again. So the work grows with the outlines' length and not with the spots' area.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
 Image = NDArray[np.uint8]
 
-# Layers of pixels around a flooded spot: the blurred edge, then the ring that gives the surround's level.
-_EDGE, _RING = 2, 4
-# Coverage within this share of empty or full counts as such, so that noise and texture there weigh nothing.
-_CLIP = 0.1
+# The levels on both sides of an outline are read this many pixels from it, clear of a usual blur.
+_DEPTH = 3.0
+_INTO, _OUT_OF = 1, 2
 
 
 class Spot(NamedTuple):
@@ -26,209 +26,239 @@ class Spot(NamedTuple):
     diameter: float  # of the circle with the same area
     aspect: float  # short axis over long axis
     roughness: float  # RMS distance of the outline from the ellipse with the same moments, in pixels
-    clearance: float  # pixels between the spot and the edge of the image
+    clearance: float  # pixels between the outline and the outermost pixels of the image
     level: float  # the grey level of the outline
 
     @property
     def cut_off(self) -> bool:
-        return self.clearance < _RING
+        return self.clearance < _DEPTH
 
     def window(self, image: Image, scale: float = 1.3) -> tuple[Image, tuple[int, int]]:
         """The part of `image` within `scale` times the spot's long axis, and its top left corner."""
-        reach = scale * self.diameter / math.sqrt(self.aspect) / 2 + 2
+        reach = scale * self.diameter / math.sqrt(self.aspect) / 2
         left, top = max(int(self.x - reach), 0), max(int(self.y - reach), 0)
-        return image[top : int(self.y + reach) + 1, left : int(self.x + reach) + 1], (left, top)
+        return image[top : int(self.y + reach) + 2, left : int(self.x + reach) + 2], (left, top)
+
+    def outline(self, image: Image, bright: bool) -> NDArray[np.int64]:
+        """The (x, y) of the spot's outermost pixels."""
+        window, corner = self.window(image, 1.6)
+        inside = (window > self.level) == bright
+        outlines, _ = cv2.findContours(inside.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+        return np.add(max(outlines, key=len, default=np.zeros(2, int)).reshape(-1, 2), corner)
 
 
 def find_spots(image: Image, bright: bool, smallest: float, largest: float, contrast: float) -> list[Spot]:
     """The spots of about the given diameters, and smaller ones that the image's edge cuts."""
-    stride = int(smallest / 3)
-    longest = min(int(1.6 * largest), max(image.shape))
-    side = 2 * (longest + _RING + 1) + 1
-    marks = np.zeros(side * side, np.uint8)
-    queue = np.empty(((longest + 2 * _RING + 3) ** 2, 2), np.int64)
-    flooded = np.full((image.shape[0] // stride + 1, image.shape[1] // min(stride, 4) + 1), 255, np.uint8)
-    rows = _scan(image, 255 * bright, stride, smallest, longest, int(contrast), flooded, marks, queue)
+    stride, longest = int(0.4 * smallest), int(2 * largest)
+    followed = np.zeros((len(image) // stride + 1, image.shape[1] // 4 + 1), np.uint8)
+    edges = np.zeros(image.shape[1] // 8 + 1, np.uint64)
+    outline = np.empty((8 * longest, 2))
+    limits = stride, smallest, longest, int(contrast)
+    rows = _scan(image, -1 if bright else 1, *limits, followed, edges, edges.view(np.uint8), outline)
     return [Spot(*row) for row in rows]
 
 
-@njit(cache=True, inline="always")
-def _walk(image, flip, x, y, dx, dy, longest, contrast):  # type: ignore[no-untyped-def]
-    """From (x, y) to the wall: its distance, the level behind it, and the lowest level on the way.
-
-    The level behind the image's edge is 255, and 0 if no wall comes within `longest`.
-    """
-    low = image[y, x] ^ flip
-    wall = behind = 0
-    for distance in range(1, longest):
-        x, y = x + dx, y + dy
-        if not (0 <= x < image.shape[1] and 0 <= y < image.shape[0]):
-            return wall or distance, 255, low
-        value = image[y, x] ^ flip
-        if wall:
-            if value <= behind + (behind - low) // 16:
-                return wall, max(value, behind), low
-            behind = value
-        elif value >= low + contrast:
-            wall, behind = distance, value
-        else:
-            low = min(low, value)
-    return longest, 0, low
+@njit(cache=True)
+def _flag_edges(before: Image, after: Image, contrast: int, falling: int, flags: Image) -> None:
+    least, down, up = np.uint8(contrast), np.uint8(falling), np.uint8(_INTO + _OUT_OF - falling)
+    for x in range(len(after)):
+        a, b = before[x], after[x]
+        flags[x] = (down if a > b else up) if np.uint8(max(a, b) - min(a, b)) >= least else np.uint8(0)
 
 
 @njit(cache=True)
-def _scan(image, flip, stride, smallest, longest, contrast, flooded, marks, queue):  # type: ignore[no-untyped-def]
-    """`flooded` holds, for each scanned pixel, the lowest level to which it has been flooded."""
+def _scan(
+    image: Image,
+    sign: int,
+    stride: int,
+    smallest: float,
+    longest: int,
+    contrast: int,
+    followed: Image,
+    words: Any,
+    flags: Image,
+    outline: Any,
+) -> list[tuple[float, ...]]:
+    """`sign` is 1 for dark spots. `words` is `flags` eight at a time.
+
+    `followed` holds, for every four pixels of a scanned row, the level of an outline that entered there.
+    """
     height, width = image.shape
-    step = min(stride, 4)
-    side = 2 * (longest + _RING + 1) + 1
+    gap = max(stride, 6)
     spots = []
-    for y in range(stride // 2, height, stride):
+    for y in range(stride // 2, height if width > gap else 0, stride):
         row = image[y]
-        x = 0
-        while x < width:
-            # Down to the floor of the next valley, until its far wall; then on until the next drop.
-            low, seed = 255, x
-            while x < width:
-                value = row[np.uint64(x)] ^ flip
-                if value < low:
-                    low, seed = value, x
-                elif value >= low + contrast:
-                    break
-                x += step
-            high = low
-            while x < width:
-                value = row[np.uint64(x)] ^ flip
-                if value > high:
-                    high = value
-                elif value <= high - contrast:
-                    break
-                x += step
-
-            surround, across = 255, 0
-            for way in range(4):
-                dx, dy = (0, 0, 1, -1)[way], (1, -1, 0, 0)[way]
-                wall, behind, floor = _walk(image, flip, seed, y, dx, dy, longest, contrast)
-                surround, low, across = min(surround, behind), min(low, floor), across + wall
-                if surround < low + contrast:
-                    break
-            level = (low + surround) // 2
-            if surround < low + contrast or across < smallest or row[seed] ^ flip >= level:
+        _flag_edges(row, row[gap:], contrast, _INTO if sign > 0 else _OUT_OF, flags)
+        x, first = 0, True
+        while x < width - gap:
+            if not words[np.uint64(x >> 3)]:
+                x = (x | 7) + 1
                 continue
-            if flooded[y // stride, seed // step] <= level + (surround - low) // 4:
+            kind, rise, steepest = flags[x], 0, x
+            if not kind or flags[x + 1] != kind:  # noise makes edges of one pixel
+                x += 1
                 continue
-
-            origin = (longest + _RING + 1) * (side + 1) - y * side - seed
-            area, count, clearance = _flood(image, flip, seed, y, level, longest, marks, origin, side, queue)
-            if count > area and (clearance == 0 or area > 0.2 * smallest**2):
-                spot = _measure(image, flip, level, clearance, marks, origin, side, queue, area, count)
-                if spot[2] > 0:
+            while flags[x] == kind:
+                if abs(np.int64(row[x]) - np.int64(row[x + gap])) > rise:
+                    rise, steepest = abs(np.int64(row[x]) - np.int64(row[x + gap])), x
+                x += 1
+            # A row can leave a spot without having entered it only where the image's edge cuts the spot.
+            wanted, first = kind == _INTO or (first and x < longest), False
+            if not wanted:
+                continue
+            level = (np.int64(row[steepest]) + np.int64(row[steepest + gap])) / 2
+            start = steepest + gap if kind == _INTO else steepest
+            while start > 0 and sign * (row[start - 1] - level) < 0:
+                start -= 1
+            known = False
+            for cell in range(max(start - 1, 0) >> 2, (min(start + 1, width - 1) >> 2) + 1):
+                former = followed[y // stride, cell]
+                known |= former > 0 and abs(former - level) < 0.2 * rise
+            if not known:
+                spot = _measure(image, sign, start, y, level, smallest, longest, stride, followed, outline)
+                if spot[3] > 0:
                     spots.append(spot)
-            for i in range(count):
-                u, v = queue[i, 0], queue[i, 1]
-                marks[origin + v * side + u] = 0
-                if i < area and np.uint32(v) % np.uint32(stride) == stride // 2:
-                    flooded[v // stride, u // step] = level
     return spots
 
 
-@njit(cache=True)
-def _flood(image, flip, x, y, level, longest, marks, origin, side, queue):  # type: ignore[no-untyped-def]
-    """Queue the pixels below `level` that touch (x, y), marked 1, then layers around them, marked 2 and up.
+@njit(cache=True, error_model="numpy")
+def _follow(
+    image: Image, sign: int, x: int, y: int, plane: Any, longest: int, stride: int, followed: Image, out: Any
+) -> int:
+    """Put into `out` the points where the image crosses `plane` around the spot whose left side is at (x, y).
 
-    Returns the area, the number queued, and the clearance. A spot that is too long gets no layers.
+    Returns their number, or 0 if the outline is not there or too long.
     """
     height, width = image.shape
-    queue[0, 0], queue[0, 1] = x, y
-    marks[origin + y * side + x] = 1
-    left, right, top, bottom = x, x, y, y
-    done, count = 0, 1
-    while done < count:
-        x, y = queue[done, 0], queue[done, 1]
-        done += 1
-        left, right, top, bottom = min(left, x), max(right, x), min(top, y), max(bottom, y)
-        if max(right - left, bottom - top) >= longest:
-            return count, count, 0
-        for u, v in ((x + 1, y), (x - 1, y), (x, y + 1), (x, y - 1)):
-            at = origin + v * side + u
-            if 0 <= u < width and 0 <= v < height and not marks[at] and image[v, u] ^ flip < level:
-                marks[at] = 1
-                queue[count, 0], queue[count, 1] = u, v
-                count += 1
-    area, done = count, 0
-    while done < count:
-        x, y = queue[done, 0], queue[done, 1]
-        done += 1
-        at = origin + y * side + x
-        layer = marks[at]
-        if layer > _RING:
+    level, slope_x, slope_y = plane
+
+    def excess(u: int, v: int) -> float:
+        if np.uint64(u) >= np.uint64(width) or np.uint64(v) >= np.uint64(height):
+            return 1e9
+        return sign * (image[np.uint64(v), np.uint64(u)] - level - slope_x * u - slope_y * v)
+
+    inner = outer = 0.0
+    for _ in range(8):
+        inner, outer = excess(x, y), excess(x - 1, y)
+        if inner < 0 <= outer:
             break
-        if marks[at - 1] and marks[at + 1] and marks[at - side] and marks[at + side] and layer == 1:
-            continue
-        for v in range(max(y - 1, 0), min(y + 2, height)):
-            for u in range(max(x - 1, 0), min(x + 2, width)):
-                if not marks[origin + v * side + u]:
-                    marks[origin + v * side + u] = layer + 1
-                    queue[count, 0], queue[count, 1] = u, v
-                    count += 1
-    return area, count, min(left, top, width - 1 - right, height - 1 - bottom)
+        x += -1 if inner < 0 else 1
+    else:
+        return 0
+
+    # (x, y) is inside, and its neighbour in the direction (nx, ny) is outside.
+    x0, y0, nx, ny = x, y, -1, 0
+    for count in range(len(out)):
+        share = inner / (inner - outer)
+        out[count, 0], out[count, 1] = x + share * nx, y + share * ny
+        if nx < 0 and y % stride == stride // 2:
+            followed[y // stride, x >> 2] = np.uint8(min(max(level + slope_x * x + slope_y * y, 1.0), 255.0))
+        ahead, beside = excess(x + ny, y - nx), excess(x + ny + nx, y - nx + ny)
+        if ahead >= 0:
+            nx, ny, outer = ny, -nx, ahead
+        elif beside >= 0:
+            x, y, inner, outer = x + ny, y - nx, ahead, beside
+        else:
+            x, y, nx, ny, inner = x + ny + nx, y - nx + ny, -ny, nx, beside
+        if x == x0 and y == y0 and nx < 0:
+            return count + 1
+        if abs(x - x0) > longest or abs(y - y0) > longest:
+            break
+    return 0
 
 
 @njit(cache=True, error_model="numpy")
-def _measure(image, flip, level, clearance, marks, origin, side, queue, area, count):  # type: ignore[no-untyped-def]
-    """The fields of `Spot`, from each pixel's coverage. The diameter is NaN where levels cannot be had."""
-    x0, y0 = queue[0, 0], queue[0, 1]
-    depth = 3 if area > 200 else 2 if area > 50 else 1
-
-    # The levels of the core and of the ring. Light multiplies both, so the brighter one shows its slope best.
-    dim = dim_count = n = sx = sy = sxx = sxy = syy = sv = svx = svy = 0.0
+def _level_plane(
+    image: Image, sign: int, outline: Any, count: int, level: float
+) -> tuple[float, float, float]:
+    """The plane halfway between the levels inside and outside the outline. NaN if they cannot be read."""
+    height, width = image.shape
+    depth = max(min(count / 14, _DEPTH), count / 100)
+    n = sx = sy = sxx = sxy = syy = sv = svx = svy = 0.0
     for i in range(count):
-        u, v = queue[i, 0], queue[i, 1]
-        at = origin + v * side + u
-        if i < area:
-            rows = depth * side
-            if marks[at - depth] * marks[at + depth] * marks[at - rows] * marks[at + rows] != 1:
-                continue
-        elif marks[at] <= _EDGE + 1 or image[v, u] ^ flip < level:
+        x, y, j, k = outline[i, 0], outline[i, 1], i - 3 if i >= 3 else i - 3 + count, i + 3
+        k -= count if k >= count else 0
+        nx, ny = outline[j, 1] - outline[k, 1], outline[k, 0] - outline[j, 0]
+        scale = depth / math.sqrt(nx * nx + ny * ny)
+        nx, ny = nx * scale, ny * scale
+        if not (abs(nx) <= x <= width - 1 - abs(nx) and abs(ny) <= y <= height - 1 - abs(ny)):
             continue
-        value, x, y = float(image[v, u]), float(u - x0), float(v - y0)
-        if (i < area) == (flip > 0):
-            n, sx, sy, sxx, sxy, syy = n + 1, sx + x, sy + y, sxx + x * x, sxy + x * y, syy + y * y
-            sv, svx, svy = sv + value, svx + value * x, svy + value * y
-        else:
-            dim, dim_count = dim + value, dim_count + 1
-    dim, lit, mx, my = dim / dim_count, sv / n, sx / n, sy / n
-    sxx, sxy, syy = sxx - sx * mx + 1, sxy - sx * my, syy - sy * my + 1
-    svx, svy, scale = svx - sv * mx, svy - sv * my, lit * (sxx * syy - sxy * sxy)
+        outer = float(image[np.uint32(y + ny + 0.5), np.uint32(x + nx + 0.5)])
+        inner = float(image[np.uint32(y - ny + 0.5), np.uint32(x - nx + 0.5)])
+        if not sign * inner < sign * level < sign * outer:  # a neighbour, or a glint
+            continue
+        # Light multiplies both levels, so their mean belongs nearer to the brighter one.
+        value, lean = (outer + inner) / 2, (outer - inner) / (outer + inner)
+        x, y = x + lean * nx, y + lean * ny
+        n, sx, sy, sxx, sxy, syy = n + 1, sx + x, sy + y, sxx + x * x, sxy + x * y, syy + y * y
+        sv, svx, svy = sv + value, svx + value * x, svy + value * y
+    x, y = sx / n, sy / n
+    sxx, sxy, syy, svx, svy = sxx - sx * x + 1, sxy - sx * y, syy - sy * y + 1, svx - sv * x, svy - sv * y
+    scale = sxx * syy - sxy * sxy
     slope_x, slope_y = (syy * svx - sxy * svy) / scale, (sxx * svy - sxy * svx) / scale
-    middle, span = (lit + dim) / 2, (lit - dim if flip else dim - lit) * (1 - 2 * _CLIP)
+    return sv / n - slope_x * x - slope_y * y, slope_x, slope_y
 
-    n = sx = sy = sxx = sxy = syy = 0.0
-    for i in range(count):
-        u, v = queue[i, 0], queue[i, 1]
-        if marks[origin + v * side + u] > _EDGE + 1:
+
+@njit(cache=True, error_model="numpy")
+def _measure(
+    image: Image,
+    sign: int,
+    x: int,
+    y: int,
+    level: float,
+    smallest: float,
+    longest: int,
+    stride: int,
+    followed: Image,
+    outline: Any,
+) -> tuple[float, ...]:
+    """The fields of `Spot`. The aspect is not positive where there is none."""
+    height, width = image.shape
+    nothing = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+    plane, moved = (level, 0.0, 0.0), math.inf
+    count, clearance = 0, 0.0
+    for attempt in range(5):
+        count = _follow(image, sign, x, y, plane, longest, stride, followed, outline)
+        left, clearance = 0, math.inf
+        for i in range(count):
+            u, v = outline[i, 0], outline[i, 1]
+            clearance = min(clearance, min(min(u, v), min(width - 1 - u, height - 1 - v)))
+            left = i if u < outline[left, 0] else left
+        if count < (12 if clearance < 1 else 2 * smallest):
+            return nothing
+        if moved < 4 or attempt == 4:
             break
-        x, y = float(u - x0), float(v - y0)
-        light = 1 + slope_x * (x - mx) + slope_y * (y - my)
-        cover = min(max(0.5 + (image[v, u] / light - middle) / span, 0.0), 1.0)
-        n, sx, sy = n + cover, sx + cover * x, sy + cover * y
-        sxx, sxy, syy = sxx + cover * x * x, sxy + cover * x * y, syy + cover * y * y
-    cx, cy = sx / n, sy / n
-    sxx, sxy, syy = sxx / n - cx * cx, sxy / n - cx * cy, syy / n - cy * cy
-    split = math.sqrt((sxx - syy) ** 2 + 4 * sxy * sxy)
-    aspect = math.sqrt((sxx + syy - split) / (sxx + syy + split))
+        x, y = int(outline[left, 0] + 2), int(outline[left, 1] + 0.5)
+        plane = _level_plane(image, sign, outline, count, level)
+        middle = (outline[left, 0] + outline[(left + count // 2) % count, 0]) / 2
+        settled = plane[0] + plane[1] * middle + plane[2] * y
+        if not 0 < settled < 255:
+            return nothing
+        moved, level = abs(settled - level), settled
 
-    # The outline, where the level is crossed between two pixels, in the metric that makes the ellipse a circle.
-    points = radii = squares = 0.0
-    for i in range(area):
-        u, v = queue[i, 0], queue[i, 1]
-        for du, dv in ((1, 0), (-1, 0), (0, 1), (0, -1)):
-            if marks[origin + (v + dv) * side + u + du] == 2:
-                inner = image[v, u] ^ flip
-                share = (level - inner) / ((image[v + dv, u + du] ^ flip) - inner)
-                x, y = u - x0 - cx + share * du, v - y0 - cy + share * dv
-                square = syy * x * x - 2 * sxy * x * y + sxx * y * y
-                points, radii, squares = points + 1, radii + math.sqrt(square), squares + square
-    radius = math.sqrt(n / math.pi) if aspect > 0 else math.nan
-    roughness = radius * math.sqrt(max(squares * points / (radii * radii) - 1, 0.0))
-    return x0 + cx, y0 + cy, 2 * radius, aspect, roughness, float(clearance), middle
+    # The polygon's moments, by Green's theorem. The outline of a hole runs the other way.
+    area = sx = sy = sxx = sxy = syy = 0.0
+    a, b = outline[count - 1, 0] - x, outline[count - 1, 1] - y
+    for i in range(count):
+        u, v = outline[i, 0] - x, outline[i, 1] - y
+        cross = u * b - a * v
+        area, sx, sy = area + cross / 2, sx + (a + u) * cross, sy + (b + v) * cross
+        sxx, syy = sxx + (a * a + a * u + u * u) * cross, syy + (b * b + b * v + v * v) * cross
+        sxy += (a * v + 2 * a * b + 2 * u * v + u * b) * cross
+        a, b = u, v
+    if area < 4:
+        return nothing
+    sx, sy = sx / (6 * area), sy / (6 * area)
+    sxx, sxy, syy = sxx / (12 * area) - sx * sx, sxy / (24 * area) - sx * sy, syy / (12 * area) - sy * sy
+    split = math.sqrt((sxx - syy) * (sxx - syy) + 4 * sxy * sxy)
+
+    # The spread of the radii, in the metric that makes the ellipse a circle.
+    radii = squares = 0.0
+    for i in range(count):
+        u, v = outline[i, 0] - x - sx, outline[i, 1] - y - sy
+        square = syy * u * u - 2 * sxy * u * v + sxx * v * v
+        radii, squares = radii + math.sqrt(square), squares + square
+    radius = math.sqrt(area / math.pi)
+    roughness = radius * math.sqrt(abs(squares * count / (radii * radii) - 1))
+    aspect = math.sqrt((sxx + syy - split) / (sxx + syy + split))
+    return x + sx, y + sy, 2 * radius, aspect, roughness, clearance, level

@@ -45,6 +45,7 @@ class SimulatedCamera(Part):
         if not self.world.realtime:
             source = f"servobench-stand-in-{os.getpid()}-{id(self)}"
             return {"source": source, "capture": lambda *_: LockStepCapture(self)}
+        self.expose(self.world.clock.now())  # the first frame is slow, and would hold up the other stand-ins
         self._server = LoopbackServer(lambda connection: serve_mjpeg(self, connection))
         source = f"http://{self._server.host}:{self._server.port}/servobench-stand-in.mjpg"
         return {"source": source, "backend": "ffmpeg", "latency_s": 0.1}

@@ -1,11 +1,12 @@
-"""The kernels that paint flat shapes through a lens and add sensor noise. Images are (rows, columns, channels)."""
+"""Kernels that paint flat shapes through a lens into (rows, columns, channels), and add sensor noise."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import njit
 
-from ._lens import project
+from ._lens import Lens, project
 
 # A shape is a row (kind, x, y, half length, half width, angle, blue, green, red) on its plane, in metres.
 # DISC and BOX cover what is behind them with their reflectance. INK is a box that adds to it, so that
@@ -18,14 +19,25 @@ _EDGE = np.array([(1 + math.erf(z / math.sqrt(2))) / 2 for z in np.arange(-_TAIL
 
 
 @njit(cache=True, inline="always")
-def _cover(depth):  # type: ignore[no-untyped-def]
+def _cover(depth: float) -> float:
     if depth <= -_TAIL:
         return 0.0
     return 1.0 if depth >= _TAIL else _EDGE[np.uint32((depth + _TAIL) * _STEPS + 0.5)]
 
 
 @njit(cache=True, error_model="numpy")
-def paint(image, light, rays, lens, to_ray, to_plane, shapes, blur, shift_u, shift_v):  # type: ignore[no-untyped-def]
+def paint(
+    image: Any,
+    light: Any,
+    rays: Any,
+    lens: Lens,
+    to_ray: Any,
+    to_plane: Any,
+    shapes: Any,
+    blur: float,
+    shift_u: float,
+    shift_v: float,
+) -> None:
     """Paint the shapes of one plane, moved by `shift` pixels. `to_ray` and `to_plane` are homographies."""
     height, width, channels = image.shape
     for shape in shapes:
@@ -85,9 +97,9 @@ def paint(image, light, rays, lens, to_ray, to_plane, shapes, blur, shift_u, shi
 
 
 @njit(cache=True)
-def add_noise(rows, pool, starts):  # type: ignore[no-untyped-def]
+def add_noise(clean: Any, pool: Any, starts: Any, noisy: Any) -> None:
     """Add to each row its own stretch of `pool`."""
-    for i in range(rows.shape[0]):
-        row, noise = rows[i], pool[starts[i] :]
-        for j in range(row.shape[0]):
-            row[j] = min(max(np.int16(row[j] + noise[j]), np.int16(0)), np.int16(255))
+    for i in range(len(clean)):
+        row, noise, out = clean[i], pool[starts[i] :], noisy[i]
+        for j in range(len(row)):
+            out[j] = min(max(np.int16(row[j] + noise[j]), np.int16(0)), np.int16(255))

@@ -1,7 +1,7 @@
 """One camera's optics and sensor: from a scene at an instant to an image."""
 
 import math
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal
 
 import cv2
@@ -73,7 +73,14 @@ class Renderer:
         self._lens = Lens(p.focal_px, *p.centre_px, p.k1, p.k2, p.p1, p.p2, p.warp_px, p.warp_period_px)
         mount, turn = Rotation.from_euler("xyz", [p.mount_deg, p.turn_deg], degrees=True).as_matrix()
         self._from_carrier = np.column_stack([(mount @ turn).T, -turn.T @ p.offset_m])
-        self._noise: NDArray[np.int16] | None = None
+        # The last image before noise, which a still scene gives again, and all that it depends on.
+        self._clean: Image = np.empty(0, np.uint8)
+        self._view: object = None
+
+    @cached_property
+    def _noise(self) -> NDArray[np.int16]:
+        p = self._parameters
+        return np.rint(self._rng.normal(0, p.noise_grey, _NOISE_STARTS + 3 * p.width_px)).astype(np.int16)
 
     def _homography(self, carrier: Array, plane: Array) -> Array:
         """From (x, y, 1) on the plane to a point in the camera's frame."""
@@ -88,25 +95,28 @@ class Renderer:
 
     def render(self, time: float, exposure: float = 1.0, hide_target: bool = False) -> Image:
         """A new array with the scene as it was at `time`. `exposure` is relative to the right one."""
-        p, scene, rng = self._parameters, self._scene, self._rng
-        colour = p.pixels == "bgr" or (p.pixels == "auto" and scene.parameters.target == "blob")
+        p, rng = self._parameters, self._rng
+        poses = self._scene.poses(time)
+        shift = tuple(rng.normal(0, p.jitter_px, 2)) if p.jitter_px else (0.0, 0.0)
+        view = [pose.tobytes() for pose in poses], self._scene.parameters, exposure, hide_target, shift
+        if view != self._view:
+            self._view, self._clean = view, self._paint(poses, exposure, None if hide_target else shift)
+        image = np.empty_like(self._clean)
+        starts = rng.integers(_NOISE_STARTS, size=p.height_px)
+        add_noise(self._clean.reshape(p.height_px, -1), self._noise, starts, image.reshape(p.height_px, -1))
+        return image if image.shape[2] == 3 else image[..., 0]
+
+    def _paint(self, poses: tuple[Array, ...], exposure: float, shift: tuple[float, ...] | None) -> Image:
+        p, scene = self._parameters, self._scene
+        channels = 3 if p.pixels == "bgr" or (p.pixels == "auto" and scene.parameters.target == "blob") else 1
         white = 255.0 * exposure * scene.parameters.brightness
-        light, bare = _lighting(
-            p.width_px, p.height_px, p.uneven_light, white, scene.reflectance, 1 + 2 * colour
-        )
+        light, bare = _lighting(p.width_px, p.height_px, p.uneven_light, white, scene.reflectance, channels)
         rays = pixel_rays(self._lens, p.width_px, p.height_px)
         blur = math.sqrt(p.blur_px**2 + 1 / 12)  # a pixel averages over its area
-
         image = bare.copy()
-        carrier, table, target = scene.poses(time)
-        planes = [(table, scene.clutter, (0.0, 0.0)), (target, scene.target, rng.normal(0, p.jitter_px, 2))]
-        for plane, shapes, shift in planes[: 1 if hide_target else 2]:
-            to_ray = self._homography(carrier, plane)
-            paint(image, light, rays, self._lens, to_ray, cv2.invert(to_ray)[1], shapes, blur, *shift)
-
-        if self._noise is None:
-            self._noise = np.rint(rng.normal(0, p.noise_grey, _NOISE_STARTS + 3 * p.width_px)).astype(
-                np.int16
-            )
-        add_noise(image.reshape(p.height_px, -1), self._noise, rng.integers(_NOISE_STARTS, size=p.height_px))
-        return image if colour else image[..., 0]
+        carrier, table, target = poses
+        for plane, shapes, moved in (table, scene.clutter, (0.0, 0.0)), (target, scene.target, shift):
+            if moved is not None:
+                to_ray = self._homography(carrier, plane)
+                paint(image, light, rays, self._lens, to_ray, cv2.invert(to_ray)[1], shapes, blur, *moved)
+        return image

@@ -80,14 +80,14 @@ class Scene(Part):
         rng = self.world.rng("scene")
         shapes: list[tuple[float, ...]] = []
         while len(shapes) < self.parameters.clutter:
-            x, y, angle = *rng.uniform(-0.55, 0.55, 2), rng.uniform(0, math.pi)
+            x, y, angle = *rng.uniform(-0.45, 0.45, 2), rng.uniform(0, math.pi)
             strong = rng.uniform(0.1, 0.45) if self.parameters.polarity == "dark" else rng.uniform(0.5, 0.9)
             kind, length, breadth, shade = (
                 (BOX, rng.uniform(0.02, 0.035), 0.002, strong),
                 (BOX, 0.015, 0.012, strong),
-                (DISC, 0.0012, 0.0012, strong),
+                (DISC, 0.001, 0.001, strong),
                 (DISC, 0.012, 0.012, self.reflectance - 0.06),
-                (DISC, 0.0012, 0.0012, 1.0),
+                (DISC, 0.001, 0.001, 1.0),
             )[len(shapes) % 5]
             if math.hypot(x, y) > length + breadth + self._size + 0.01:
                 shapes.append((kind, x, y, length, breadth, angle, shade, shade, shade))
