@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import ceil
-from operator import attrgetter
 
 import numpy as np
 
@@ -117,13 +116,20 @@ def _grow(samples: Samples, limits: Limits, share: float, steps: int) -> Iterato
             errors = domains.errors()
             noise = np.sort(errors / domains.counts)[before // 4]  # the error of the domains that fit well
             chosen = np.argsort(np.where(allowed, 0.8 * noise * domains.counts - errors, np.inf))[:room]
-            domains = domains.split(chosen).refined(steps).pruned(LEAST_SAMPLES)
+            finer = domains.split(chosen).refined(steps).pruned(LEAST_SAMPLES)
+            domains = _sharpened(finer) if finer.error > 0.7 * domains.error else finer
 
 
 def _polished(domains: Domains, steps: int, start: float) -> Domains:
-    """With the boundaries settled, and much more finely where the target has a step. Never worse than before."""
-    error = attrgetter("error")
-    domains = min(domains, domains.refined(steps, start, start / 2).pruned(LEAST_SAMPLES), key=error)
-    if domains.kurtosis > 30:
-        domains = min(domains, domains.refined(12, 0.3, 0.03).pruned(LEAST_SAMPLES), key=error)
-    return domains
+    """With the boundaries settled. Never worse than before."""
+    return _sharpened(_better(domains, domains.refined(steps, start, start / 2)))
+
+
+def _sharpened(domains: Domains) -> Domains:
+    """Where the target has a step, a few samples on its wrong side make most of the error: move finely."""
+    return _better(domains, domains.refined(12, 0.7, 0.03)) if domains.kurtosis > 30 else domains
+
+
+def _better(domains: Domains, moved: Domains) -> Domains:
+    moved = moved.pruned(LEAST_SAMPLES)
+    return moved if moved.error < domains.error else domains
