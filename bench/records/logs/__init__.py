@@ -1,0 +1,6 @@
+"""Users' own logs as tables of named columns. `bench.records.logs.fitting` fits a learner to one."""
+
+from ._read import read_table
+from ._table import Column, Table
+
+__all__ = ["Column", "Table", "read_table"]

@@ -1,0 +1,136 @@
+"""Where the table is in a text file: its separator, its headings and its first row of data."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import takewhile
+
+from bench.errors import InputError
+
+from ._numbers import is_missing, is_number, proven_marks
+from ._units import to_si
+
+SPACES = " "
+_SEPARATORS = ("\t", ";", "|", ",", SPACES)
+_SAMPLE_LINES = 1000
+_COMMENT_MARK = re.compile(r"^\s*(?:#+|%+|//)\s*(?=\w)")
+_Rows = dict[int, list[str]]
+
+
+@dataclass
+class Layout:
+    """Line numbers count from 0. `headings` is empty for a file of bare numbers."""
+
+    separator: str
+    first_data: int
+    numeric: list[int]  # the columns that hold numbers
+    header: int = 0
+    decimal_marks: set[str] = field(default_factory=set)
+    headings: list[str] = field(default_factory=list)
+    units: list[str] = field(default_factory=list)
+
+
+def split(line: str, separator: str) -> list[str]:
+    if separator == SPACES:
+        return [cell.strip('"') for cell in re.findall(r'"[^"]*"|\S+(?: [(\[][^)\]]*[)\]])?', line)]
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+
+
+def find_layout(lines: list[str], source: str) -> Layout:
+    sample = {number: line for number, line in enumerate(lines[:_SAMPLE_LINES]) if line.strip()}
+    separator = _separator(list(sample.values()))
+    rows = {number: cells for number, line in sample.items() if any(cells := split(line, separator))}
+    numeric = _numeric_columns(rows)
+    if not numeric:
+        raise InputError(f"{source} holds no rows of numbers in its first {_SAMPLE_LINES} lines")
+    layout = Layout(separator, _first_data(rows, numeric), numeric)
+    if not _scope_header(layout, rows):
+        above = [number for number in rows if number < layout.first_data]
+        _plain_header(layout, {n: split(_COMMENT_MARK.sub("", lines[n]), separator) for n in above})
+    data = (cells for number, cells in rows.items() if number >= layout.first_data)
+    layout.decimal_marks = proven_marks(cell for cells in data for cell in cells)
+    return layout
+
+
+def _separator(lines: list[str]) -> str:
+    """The separator that turns most of the text into numbers; the rarer one in a near tie."""
+    lines = lines[-200:]
+    scores = {}
+    for separator in _SEPARATORS:
+        rows = [split(line, separator) for line in lines if separator in line.strip()]
+        scores[separator] = sum(len(cell) + 1 for cells in rows for cell in cells if is_number(cell))
+    return next(separator for separator, score in scores.items() if score >= 0.8 * max(scores.values()))
+
+
+def _numeric_columns(rows: _Rows) -> list[int]:
+    """The columns in which the later rows hold more numbers than words."""
+    balance: Counter[int] = Counter()
+    with_numbers = [cells for cells in rows.values() if any(map(is_number, cells))]
+    for cells in with_numbers[len(with_numbers) // 2 :]:
+        for index, cell in enumerate(cells):
+            balance[index] += 1 if is_number(cell) else 0 if is_missing(cell) else -1
+    return sorted(index for index, count in balance.items() if count > 0)
+
+
+def _count(cells: list[str], columns: list[int]) -> tuple[int, int]:
+    """How many of these columns hold numbers, and how many hold words."""
+    filled = [cells[index] for index in columns if index < len(cells) and not is_missing(cells[index])]
+    numbers = sum(map(is_number, filled))
+    return numbers, len(filled) - numbers
+
+
+def _first_data(rows: _Rows, numeric: list[int]) -> int:
+    """The first of three rows in a row that are mostly numbers, and that no heading follows."""
+    counts = [_count(cells, numeric) for cells in rows.values()]
+    is_data = [numbers > words for numbers, words in counts]
+    runs = (line for index, line in enumerate(rows) if all(is_data[index : index + 3]))
+    singles = (line for line, (numbers, _) in zip(rows, counts, strict=True) if numbers)
+    return next(runs, next(singles))
+
+
+def _scope_header(layout: Layout, rows: _Rows) -> bool:
+    """TwinCAT Scope: a row for each property of the channels, with its label over every time column."""
+    above = takewhile(lambda row: row[1][0][:1].isalpha(), rows.items())
+    labelled = {cells[0]: (number, cells) for number, cells in above}
+    if "Name" not in labelled or not {"Starttime of export", "SampleTime[ms]"} & set(labelled):
+        return False
+    layout.header, names = labelled["Name"]
+    stated = dict(enumerate(labelled.get("Unit", (0, []))[1]))
+    for index, name in enumerate(names):
+        layout.headings.append("time" if name == "Name" else name)
+        layout.units.append("ms" if name == "Name" else stated.get(index, "").partition("(")[0].strip())
+    layout.first_data = max(number for number, _ in labelled.values()) + 1
+    return True
+
+
+def _plain_header(layout: Layout, above: _Rows) -> None:
+    """The nearest row of words over the numbers, with a row of units below it or of groups above it."""
+    counts = {number: _count(cells, layout.numeric) for number, cells in above.items()}
+    wordy = [n for n, (numbers, words) in counts.items() if words > numbers]
+    if not wordy:
+        layout.first_data = min(
+            (n for n, (numbers, _) in counts.items() if numbers), default=layout.first_data
+        )
+        return
+    wide = [n for n in wordy if 2 * sum(counts[n]) > len(layout.numeric)]
+    header = (wide or wordy)[-1]
+    if len(wide) > 1 and _is_units(above[header]) and len(above[wide[-2]]) >= len(above[header]):
+        header = wide[-2]
+    layout.header, layout.headings, layout.first_data = header, above[header], header + 1
+    below = next((n for n in above if n > header), None)
+    if below is not None and _is_units(above[below]):
+        layout.units = [re.sub(r"^[(\[](.*)[)\]]$", r"\1", cell) for cell in above[below]]
+        layout.first_data = below + 1
+    repeated = {name for name, count in Counter(layout.headings).items() if name and count > 1}
+    group = ""
+    for index, name in enumerate(layout.headings if repeated else ()):
+        group = dict(enumerate(above.get(header - 1, []))).get(index) or group
+        if group and name in repeated:
+            layout.headings[index] = f"{group}/{name}"
+
+
+def _is_units(cells: list[str]) -> bool:
+    filled = [cell for cell in cells if cell and cell != "1"]
+    units = sum(bool(cell[0] in "([" or to_si(cell)) for cell in filled)
+    return 2 * units >= len(filled) > 0 and not any(map(is_number, filled))

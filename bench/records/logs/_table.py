@@ -1,0 +1,118 @@
+"""A log in memory, and finding its columns by the names that people type."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from bench.errors import InputError
+
+from ._units import to_si
+
+_TIME_NAMES = {"t", "time", "timestamp", "time stamp", "elapsed", "elapsed time", "datetime", "zeit", "tout"}
+_PATH_STEP = re.compile(r" - |[/.:]")
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """One signal. It is parsed on first use, so a flaw in a column that nobody asks for does no harm."""
+
+    heading: str
+    name: str  # the heading without its unit
+    units: str  # "" where the log states none
+    read: Callable[[], np.ndarray] = field(repr=False)
+    clock: "Column | None" = field(default=None, repr=False)  # where channels have time columns of their own
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """Float64, with NaN where a cell is empty or not finite."""
+        values = np.asarray(self.read(), dtype=np.float64)
+        return np.where(np.isfinite(values), values, np.nan)
+
+    def si(self) -> "Column":
+        """The column in SI units. One that states no unit is taken to be in them already."""
+        if not self.units:
+            return self
+        if (found := to_si(self.units)) is None:
+            raise InputError(f"column {self.heading!r}: cannot convert the unit {self.units!r} to SI")
+        units, factor = found
+        return replace(self, units=units, read=lambda: self.values * factor)
+
+    def seconds(self) -> np.ndarray:
+        """The values of a time column."""
+        converted = self.si()
+        if converted.units not in ("s", ""):
+            raise InputError(f"column {self.heading!r} is in {self.units}, which is not a unit of time")
+        return converted.values
+
+    @property
+    def is_time(self) -> bool:
+        return _key(_PATH_STEP.split(self.name)[-1]) in _TIME_NAMES
+
+
+@dataclass(frozen=True)
+class Table:
+    """The columns of a log, and the lines of text around them."""
+
+    source: str
+    columns: Sequence[Column]
+    comments: Sequence[str] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return [column.heading for column in self.columns]
+
+    def find(self, name: str) -> Column | None:
+        """The column of this name, in any case, with or without its unit and its group; "#3" is the third."""
+        key = _key(name)
+        tests: list[Callable[[Column], bool]] = [
+            lambda c: name == c.heading,
+            lambda c: name == c.name,
+            lambda c: key in (_key(c.heading), _key(c.name), _key(f"{c.name} {c.units}")),
+            lambda c: key in _endings(c),
+        ]
+        if re.fullmatch(r"#\d+", name) and name not in self.names:
+            return dict(enumerate(self.columns, 1)).get(int(name[1:]))
+        for test in tests:
+            found = {number: column for number, column in enumerate(self.columns, 1) if test(column)}
+            if len(found) > 1:
+                choices = ", ".join(f"#{number} {column.heading!r}" for number, column in found.items())
+                raise InputError(
+                    f"{self.source}: column {name!r} is ambiguous: it could be {choices}. "
+                    "Give the full name or the number."
+                )
+            if found:
+                return next(iter(found.values()))
+        return None
+
+    def column(self, name: str) -> Column:
+        """As `find`, but an unknown name is an error that lists the columns."""
+        if (found := self.find(name)) is None:
+            listing = "".join(f"\n  #{number} {heading}" for number, heading in enumerate(self.names, 1))
+            raise InputError(f"{self.source} has no column {name!r}. Its columns are:{listing}")
+        return found
+
+    def clock(self, column: Column) -> Column | None:
+        """The time column that goes with `column`, if the log has exactly one that could."""
+        if column.clock or column.is_time:
+            return column.clock or column
+        clocks = [other for other in self.columns if other.is_time]
+        return clocks[0] if len(clocks) == 1 else None
+
+    def time(self, column: Column) -> np.ndarray | None:
+        """The time of each value of `column`, in seconds."""
+        clock = self.clock(column)
+        return clock.seconds() if clock else None
+
+
+def _key(name: str) -> str:
+    return " ".join(re.findall(r"[^\s_()\[\]]+", unicodedata.normalize("NFKC", name).casefold()))
+
+
+def _endings(column: Column) -> set[str]:
+    """What is left of a name such as "Axis 1.Actual position" without its leading groups."""
+    endings = [column.name[step.end() :] for step in _PATH_STEP.finditer(column.name)]
+    return {_key(ending + units) for ending in endings for units in ("", f" {column.units}")}

@@ -1,0 +1,143 @@
+"""CSV, TSV and other delimited text."""
+
+import csv
+import io
+import re
+import warnings
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from charset_normalizer import from_bytes
+
+from bench.errors import InputError
+
+from ._layout import SPACES, Layout, find_layout, split
+from ._numbers import is_missing, is_number, parse_cells
+from ._table import Column, Table
+from ._units import split_heading
+
+MAX_CELLS = 200_000_000
+_COMMENT = re.compile(r"\s*(?:#(?!N/A|NV|DIV/0!|VALUE!|NUM!|REF!|NAME\?)|%|//)")
+
+
+def read_text(path: Path, decimal: str | None) -> Table:
+    decoded = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    text = str(decoded or "")
+    if decoded is None or "\0" in text[:1000]:
+        raise InputError(f"{path} is not text. Save it as CSV, MAT or NPZ.")
+    lines = io.StringIO(text, newline=None).read().split("\n")
+    try:
+        layout = find_layout(lines, str(path))
+        body = _Body(lines, layout, decimal, str(path))
+    except (csv.Error, pd.errors.ParserError) as error:
+        raise InputError(f"{path} is not a table, or has a quote that is never closed: {error}") from error
+    around = lines[: layout.header if layout.headings else layout.first_data] + lines[body.lines[-1] + 1 :]
+    return Table(str(path), _with_clocks(body.columns()), [line for line in around if line.strip()])
+
+
+class _Body:
+    """The rows of data. pandas reads all columns at once; one it leaves as text is then parsed by cell."""
+
+    def __init__(self, lines: list[str], layout: Layout, decimal: str | None, source: str) -> None:
+        self.layout, self.decimal, self.source = layout, decimal, source
+        self.lines = _data_lines(lines, layout)
+        if not self.lines:
+            raise InputError(f"{source} holds no rows of numbers")
+        rows, separator = [lines[number] for number in self.lines], layout.separator
+        self.width = max(
+            len(row.split()) if separator == SPACES else row.count(separator) + 1 for row in rows
+        )
+        self.width = max(self.width, len(layout.headings))
+        if self.width * len(rows) > MAX_CELLS:
+            raise InputError(f"{source} has over {MAX_CELLS:,} cells. Export fewer channels or rows.")
+        # pandas takes the width from the first row, so that one is made up.
+        self.text = "\n".join([separator.join(map(str, range(self.width))), *rows]).encode()
+        mark = decimal or ("," if "," in layout.decimal_marks else ".")
+        self.frame = self._read(decimal=mark, float_precision="round_trip")
+        if len(self.frame) != len(rows):
+            line = next((n for n in self.lines if lines[n].count('"') % 2), self.lines[0])
+            raise InputError(f"{source}, line {line + 1}: a quote is not closed on its line")
+        self._refuse_misfits(rows)
+
+    def _read(self, **options: Any) -> pd.DataFrame:
+        separator = r"\s+" if self.layout.separator == SPACES else self.layout.separator
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            return pd.read_csv(io.BytesIO(self.text), sep=separator, skipinitialspace=True, **options)
+
+    def _refuse_misfits(self, rows: list[str]) -> None:
+        """Values that may stand under the wrong heading."""
+        named = max(
+            (index + 1 for index, name in enumerate(self.layout.headings) if name), default=self.width
+        )
+        filled = self.frame.notna().to_numpy()
+        misfits = filled[:, max(named, len(self.layout.headings)) :].any(axis=1)
+        if self.layout.separator == SPACES and self.layout.headings:
+            misfits[:-1] |= [len(split(row, SPACES)) < named for row in rows[:-1]]
+        if misfits.any():
+            row = int(misfits.argmax())
+            raise InputError(
+                f"{self.source}, line {self.lines[row] + 1}: {len(split(rows[row], self.layout.separator))} "
+                f"fields stand under the {named} headings of line {self.layout.header + 1}, so the columns "
+                "are ambiguous. Does a name or a number hold the separator?"
+            )
+
+    def columns(self) -> list[Column]:
+        headings, stated = dict(enumerate(self.layout.headings)), dict(enumerate(self.layout.units))
+        columns = []
+        for index in range(self.width):
+            if headings.get(index) or self.frame.iloc[:, index].notna().any():
+                heading = headings.get(index) or f"column {index + 1}"
+                name, units = split_heading(heading)
+                units = stated.get(index) or units
+                columns.append(Column(heading, name, units, partial(self._values, index, heading, units)))
+        return columns
+
+    def _values(self, index: int, heading: str, units: str) -> np.ndarray:
+        column = self.frame.iloc[:, index]
+        if column.dtype.kind in "biuf":
+            return column.to_numpy(np.float64)
+        cells = self._read(usecols=[index], dtype=object, na_filter=False).iloc[:, 0].tolist()
+        return parse_cells(
+            cells,
+            units,
+            self.decimal,
+            self.layout.decimal_marks,
+            lambda row: f"{self.source}, line {self.lines[row] + 1}, column {heading!r}",
+        )
+
+
+def _data_lines(lines: list[str], layout: Layout) -> list[int]:
+    """The numbers of the lines of data: not empty, no comment, no repeat of the header, and no footer."""
+    repeats = set(lines[layout.header : layout.first_data]) if layout.headings else set()
+    padding = layout.separator + ' \t"\x1a\0'
+    numbers = [
+        number
+        for number, line in enumerate(lines[layout.first_data :], layout.first_data)
+        if line.strip(padding) and line not in repeats and not _COMMENT.match(line)
+    ]
+    while numbers and _is_footer(split(lines[numbers[-1]], layout.separator), layout.numeric[0]):
+        numbers.pop()
+    return numbers
+
+
+def _is_footer(cells: list[str], first_numeric: int) -> bool:
+    """Whether a row starts with a word and no digit, as "EOF" and "Total" do, where a number belongs."""
+    cell = cells[first_numeric] if first_numeric < len(cells) else cells[0]
+    return not (is_number(cell) or is_missing(cell) or cell[:1].isdigit())
+
+
+def _with_clocks(columns: list[Column]) -> list[Column]:
+    """Where several time columns alternate with channels, each times the channels to its right."""
+    times = [index for index, column in enumerate(columns) if column.is_time]
+    if len(times) < 2 or times[0] != 0 or 1 in np.diff(times):
+        return columns
+    timed = []
+    for column in columns:
+        if column.is_time:
+            clock = column
+        timed.append(replace(column, clock=clock))
+    return timed
