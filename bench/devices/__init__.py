@@ -1,5 +1,6 @@
 """The roles that devices play in a rig. Drivers are found by name through entry points."""
 
+from ._arm import ArmDriver, ArmSettings, ArmState
 from ._axis import Axis, Feedforward, Reference, Trial
 from ._device import Device, DeviceSettings, Finding, Identity
 from ._roles import Arm, Camera, Drive, Frame, Operator, Supply
@@ -7,7 +8,10 @@ from ._workspace import ArmLimits, Pose
 
 __all__ = [
     "Arm",
+    "ArmDriver",
     "ArmLimits",
+    "ArmSettings",
+    "ArmState",
     "Axis",
     "Camera",
     "Device",

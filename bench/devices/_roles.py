@@ -63,7 +63,7 @@ class Arm(Protocol):
     def pose(self) -> Pose:
         """The measured pose of the tool."""
 
-    def move_to(self, position: ArrayLike) -> Pose:
+    def move_to(self, position: ArrayLike, speed: float | None = None) -> Pose:
         """Move inside the box, in length-limited steps; return the measured pose once settled."""
 
 
