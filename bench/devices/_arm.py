@@ -24,6 +24,7 @@ _SLOWEST = 0.02  # the lowest speed override that is waited for
 _TOOL_TOLERANCE_M = 1e-4
 _TURN_TOLERANCE = math.radians(0.5)
 _STOP_ATTEMPTS = 3
+_CLEAR = "Look at the arm and remove the cause, then run `servobench clear`."
 
 
 class ArmSettings(DeviceSettings):
@@ -92,7 +93,12 @@ class ArmDriver(ABC):
 
     def start(self) -> None:
         if trouble := self._state().trouble:
-            raise RigUnavailable(self.name, trouble)
+            raise RigUnavailable(self.name, f"{trouble}. {_CLEAR}")
+
+    def reset_fault(self) -> None:
+        """For `servobench clear`. A stop is reset at the arm, by the person who has looked at it."""
+        if trouble := self._state().trouble:
+            raise RigUnavailable(self.name, f"{trouble}. Reset it on the controller, then try again.")
 
     def traffic(self) -> list[str]:
         return []
@@ -108,8 +114,7 @@ class ArmDriver(ABC):
     def _inspect(self) -> Iterator[Finding]:
         state, limits = self._state(), self.limits
         if state.trouble:
-            advice = "Look at the arm, remove the cause, then clear it on the controller."
-            yield Finding("problem", "safety", state.trouble, advice)
+            yield Finding("problem", "safety", state.trouble, _CLEAR)
         elif not state.at_rest:
             yield Finding("problem", "safety", "the arm is moving", "Stop whatever commands it.")
         else:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import pyvisa
 from pydantic import Field
+from pyvisa.constants import StatusCode
 
 from bench.clock import Clock
 from bench.errors import DeviceError, RigUnavailable
@@ -17,6 +18,11 @@ Host = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]*$")]
 Port = Annotated[int, Field(ge=1, le=65535, strict=True)]
 
 _LONGEST_MESSAGE = 65536
+
+
+def one_spelling(address: str) -> str:
+    """An address as a lock names it. Host names are not looked up."""
+    return address.lower().replace("localhost", "127.0.0.1")
 
 
 class Wire:
@@ -31,7 +37,21 @@ class Wire:
         self._log: deque[tuple[float, str, object]] = deque(maxlen=500)
 
     def error(self, cause: str) -> DeviceError:
+        self.note("!", cause)
         return self.failure(self.device, cause)
+
+    def why_lost(self, address: str, error: Exception, unfinished: str | bytes) -> str:
+        """The cause to report for an error on a link, which had `unfinished` in its buffer."""
+        if isinstance(error, ConnectionRefusedError):
+            return f"{address} refuses the connection; check the address and the port"
+        if isinstance(error, ValueError):
+            return str(error)
+        visa_timeout = getattr(error, "error_code", None) == StatusCode.error_timeout
+        if not (isinstance(error, TimeoutError) or visa_timeout):
+            return f"the link to {address} was dropped ({error})"
+        if unfinished:
+            return f"a reply broke off in mid-message, after {unfinished[:40]!r}"
+        return f"no reply from {address} within {self.timeout:g} s"
 
     def note(self, direction: str, message: object) -> None:
         self._log.append((self._clock.now(), direction, message))
@@ -120,21 +140,14 @@ class TextLink:
         if time.monotonic() > deadline and not self._socket:
             raise TimeoutError
         resource = self._resource
-        with resource.ignore_warning(pyvisa.constants.StatusCode.success_max_count_read):
+        with resource.ignore_warning(StatusCode.success_max_count_read):
             return bytes(resource.visalib.read(resource.session, count)[0])
 
     def _lost(self, error: Exception) -> DeviceError:
-        if isinstance(error, ConnectionRefusedError):
-            return self.fail(f"{self._name} refuses the connection; check the address and the port")
-        if not isinstance(error, TimeoutError):
-            return self.fail(f"the link to {self._name} was dropped ({error})")
-        if self._buffer:
-            return self.fail(f"a reply broke off in mid-message, after {self._buffer[:80]!r}")
-        return self.fail(f"no reply from {self._name} within {self._wire.timeout:g} s")
+        return self.fail(self._wire.why_lost(self._name, error, self._buffer))
 
     def fail(self, cause: str) -> DeviceError:
         """Close the link, which can no longer be trusted, and return the error to raise."""
-        self._wire.note("!", cause)
         self.close()
         return self._wire.error(cause)
 

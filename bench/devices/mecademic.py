@@ -17,7 +17,7 @@ from bench.signals import Array
 
 from ._arm import ArmDriver, ArmSettings, ArmState
 from ._device import Finding, Identity
-from ._link import Host, Port, TextLink, Wire
+from ._link import Host, Port, TextLink, Wire, one_spelling
 from ._workspace import Pose
 
 _MESSAGE = re.compile(r"\s*\[([0-9]{4})\]\[(.*)\]\s*", re.DOTALL)
@@ -64,7 +64,7 @@ class MecademicSettings(ArmSettings):
     watchdog: bool = False
 
     def lock_name(self) -> str:
-        return f"{self.host.lower()}:{self.port}"
+        return one_spelling(f"{self.host}:{self.port}")
 
 
 class _Status(NamedTuple):
@@ -100,7 +100,7 @@ def _matrix(*degrees: float) -> Array:
 
 
 class MecademicArm(ArmDriver):
-    """Moves with `MoveLin` and a checkpoint. It never sends `ResetError`, nor resumes after a stop."""
+    """Moves with `MoveLin` and a checkpoint. Only `reset_fault` ever resets an error."""
 
     Settings = MecademicSettings
 
@@ -108,6 +108,7 @@ class MecademicArm(ArmDriver):
         super().__init__(name, settings, clock)
         self._wire = Wire(name, settings.timeout_s, clock)
         self._link = TextLink(self._wire, f"TCPIP::{settings.host}::{settings.port}::SOCKET", "\0")
+        self._stops: tuple[int, ...] = ()
         self._sync = 0
         self._checkpoint = 0
         self._arrived = True
@@ -127,11 +128,26 @@ class MecademicArm(ArmDriver):
             raise self._link.fail("firmware {}.{} is too old; update it to 9.2 or later".format(*version))
         serial = self._ask("GetRobotSerial", 2083)
         firmware = self._ask("GetFwVersionFull", 2082)
-        if version >= (10, 1):  # older firmware is known to report stops only as they happen
-            for code in (3070, 3032, 3086):
-                self._ask(f"GetSafetyStopStatus({code})", code)
+        self._stops = (3070, 3032, 3086) if version >= (10, 1) else ()  # older firmware cannot be asked
+        self._read_stops()
         simulated = model.endswith("-virtual") or bool(self._status().simulating)
         return Identity(model, serial, firmware, stand_in=simulated)
+
+    def _read_stops(self) -> set[int]:
+        """The stops that are in force or wait to be reset."""
+        return {code for code in self._stops if self._ask(f"GetSafetyStopStatus({code})", code) != "0"}
+
+    def reset_fault(self) -> None:
+        """Leave error mode with an empty queue. Stops other than a dropped link are reset at the arm."""
+        stops, status = self._read_stops(), self._status()
+        if not stops - {3086} and (stops or status.in_error):
+            self._trouble = ""
+            self._command("ResetError", lambda status: not status.in_error)
+            if stops:
+                self._command("ClearMotion", lambda status: status.paused)
+                self._command("ResumeMotion", lambda status: not status.paused)
+            self._read_stops()
+        super().reset_fault()
 
     def _connect(self) -> str:
         self._link.open()

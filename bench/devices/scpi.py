@@ -15,10 +15,11 @@ from bench.errors import DeviceError, RigUnavailable, SafetyStop, StopUnconfirme
 from bench.settings import Positive
 
 from ._device import DeviceSettings, Finding, Identity
-from ._link import TextLink, Wire
+from ._link import TextLink, Wire, one_spelling
 
 _QUEUE_DEPTH = 32
 _STOP_ATTEMPTS = 2
+_CLEAR = "Find the cause, clear the trip at the front panel, then run `servobench clear`."
 _WORDS = {"ON": 1.0, "YES": 1.0, "OFF": 0.0, "NO": 0.0}
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(E[+-]?[0-9]{1,2})?")
 _ERROR = re.compile(r'\s*([+-]?[0-9]{1,6})\s*,\s*"(.*)"\s*')
@@ -119,6 +120,10 @@ class ScpiSettings(DeviceSettings):
         if self.channel != 1 and not (dialect.select or dialect.channel_list):
             raise ValueError(f"channel must be 1, the only one of a {self.dialect}")
         return self
+
+    def lock_name(self) -> str:
+        """One lock for all channels, since they share the channel selection and the error queue."""
+        return one_spelling(self.resource)
 
 
 def parse_value(reply: str) -> float:
@@ -290,6 +295,11 @@ class ScpiSupply:
             self._found, self._live = {}, False
             self._link.close()
 
+    def reset_fault(self) -> None:
+        """Clearing a trip brings the output back on some supplies, so it is left to a person."""
+        if trip := self._trip():
+            raise RigUnavailable(self.name, f"{trip}. {_CLEAR}")
+
     def diagnose(self) -> list[Finding]:
         return list(self._inspect())
 
@@ -306,9 +316,7 @@ class ScpiSupply:
             advice = "Compare the dialect's commands with the supply's manual."
             yield Finding("warning", "dialect", f"{self._model} is not known to speak {chosen}", advice)
         if trip := self._trip():
-            yield Finding(
-                "problem", "protection", trip, "Find the cause, then clear the trip at the front panel."
-            )
+            yield Finding("problem", "protection", trip, _CLEAR)
         elif "over-voltage level" in self._dialect.headers:
             yield Finding("ok", "protection", "nothing has tripped")
         else:
