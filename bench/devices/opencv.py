@@ -106,6 +106,8 @@ class OpenCvCamera:
         self.settings = settings
         self.clock = clock
         self._capture: Any = None
+        self._backend = ""
+        self._undecoded = False
         self._size = (0, 0)
         self._period = math.nan
         self._former: dict[int, float] = {}
@@ -141,9 +143,14 @@ class OpenCvCamera:
             )
         if self._capture.get(cv2.CAP_PROP_FRAME_COUNT) > 0 and not s.is_stream:
             raise RigUnavailable(self.name, f"{s.public_source} is a recording, not a live camera")
-        model = f"{self._capture.getBackendName()} camera"
-        self._note(f"opened a {model}")
-        return Identity(model, stand_in="servobench-stand-in" in s.source)
+        # FFmpeg hides a change of size by scaling or garbling the frames. JPEGs can be decoded here instead,
+        # which also spares decoding the stale ones.
+        codec = (int(self._capture.get(cv2.CAP_PROP_FOURCC)) % 2**32).to_bytes(4, "little")
+        jpeg = s.is_stream and codec.upper().startswith(b"MJP")
+        self._undecoded = jpeg and self._capture.set(cv2.CAP_PROP_FORMAT, -1)
+        self._backend = self._capture.getBackendName()
+        self._note(f"opened through {self._backend}")
+        return Identity(f"{self._backend} camera", stand_in="servobench-stand-in" in s.source)
 
     def start(self) -> None:
         s = self.settings
@@ -180,7 +187,7 @@ class OpenCvCamera:
     def _fix(self, key: str, value: float) -> None:
         """Switch a control to manual, set it and read it back."""
         control, automatic = _CONTROLS[key]
-        v4l2 = self._capture.getBackendName() == "V4L2"
+        v4l2 = self._backend == "V4L2"
         if automatic is not None:
             manual = 1 if v4l2 and key == "exposure" else 0
             mode = self._change(automatic, manual)
@@ -277,7 +284,8 @@ class OpenCvCamera:
     def _grab(self) -> float:
         """Take the next frame off the queue, and return the time."""
         begun = self.clock.now()
-        if not self._capture.grab():
+        # DirectShow's grab does nothing: there it is the retrieval that waits.
+        if not (self._capture.read()[0] if self._backend == "DSHOW" else self._capture.grab()):
             raise self._failed(
                 FramesDropped,
                 f"frames are dropped: none came in {self.clock.now() - begun:.1f} s; check the link",
@@ -285,8 +293,10 @@ class OpenCvCamera:
         return self.clock.now()
 
     def _retrieve(self) -> Frame:
-        decoded, frame = self._capture.retrieve()
-        if not decoded:
+        _, frame = self._capture.retrieve()
+        if self._undecoded and frame is not None:
+            frame = cv2.imdecode(frame, cv2.IMREAD_ANYCOLOR)
+        if frame is None:
             raise self._failed(FramesDropped, "a frame was dropped because it could not be decoded")
         return frame
 
@@ -324,6 +334,9 @@ class OpenCvCamera:
         if s.is_stream and s.latency_s is None:
             advice = "Film a clock to measure the delay, and set latency_s above it."
             yield Finding("warning", "latency", f"assumed to be at most {_STREAM_LATENCY_S} s", advice)
+        if s.is_stream and not self._undecoded:
+            text = "a change in mid-run goes unnoticed with this codec"
+            yield Finding("warning", "resolution", text, "Use the camera's MJPEG stream.")
         if s.exposure is not None:
             yield Finding("ok", "exposure", f"fixed at {s.exposure:g}")
         elif not s.is_stream:

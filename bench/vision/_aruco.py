@@ -31,6 +31,10 @@ def _fit_sides(grey: Image, corners: Any, cells: int) -> tuple[Any, float]:
     middles = corners + sides / 2
     points = (middles[:, None] + sides[:, None] * _ALONG)[..., None] + outward[:, None, None] * _ACROSS
     levels = map_coordinates(grey, (points.imag, points.real), np.float64, order=1, mode="nearest")
+    # Take out the slope of the light, which the white surround shows.
+    spread, surround = points[..., -1] - middles.mean(), levels[..., -1] / levels[..., -1].mean() - 1
+    slope = 2 * (surround * spread).sum() / np.vdot(spread, spread).real
+    levels /= 1 + ((points - middles.mean()) * slope.conjugate()).real
     black, white = levels[..., 0], levels[..., -1]
     offsets = 1 - 2 * (white - np.trapezoid(levels, _ACROSS) / 2) / np.maximum(white - black, 1)
     shift, tilt = offsets.mean(axis=1), offsets @ _ALONG / (_ALONG @ _ALONG)

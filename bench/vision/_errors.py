@@ -23,5 +23,9 @@ class FrameTooDark(DetectionError):
     """The frame is underexposed."""
 
 
+class NothingLit(FrameTooDark, TargetLost):
+    """The frame is dark and the target is bright, so it may just be out of view."""
+
+
 class FrameSaturated(DetectionError):
     """The frame is overexposed, which moves the target's edges."""

@@ -13,7 +13,15 @@ from ._aruco import ArucoDetector
 from ._blob import BlobDetector
 from ._detector import Candidate, Detector
 from ._disc import DiscDetector
-from ._errors import FrameSaturated, FrameTooDark, MultipleTargets, TargetCutOff, TargetLost, TargetNotFound
+from ._errors import (
+    FrameSaturated,
+    FrameTooDark,
+    MultipleTargets,
+    NothingLit,
+    TargetCutOff,
+    TargetLost,
+    TargetNotFound,
+)
 from ._settings import TargetSettings
 from ._spots import Image, Spot
 
@@ -40,7 +48,7 @@ class TargetFinder:
         The whole frame is searched regardless, since a window would hide a second candidate.
         """
         grey = _to_grey(frame)
-        _check_exposure(frame, grey)
+        _check_exposure(frame, grey, NothingLit if self.settings.polarity == "bright" else FrameTooDark)
         candidates = self._detector.candidates(frame, grey)
         matches: list[Spot] = []
         for spot, flaw in candidates:
@@ -87,7 +95,12 @@ class TargetFinder:
             ranked = sorted((math.dist(c.spot[:2], np.asarray(near, float)), c) for c in candidates)
             candidates = [candidate for distance, candidate in ranked if distance < high]
         for spot, _ in candidates:
-            if spot.cut_off and spot.diameter <= high and self._detector.is_part(frame, grey, spot):
+            # A sliver could belong to anything.
+            if (
+                spot.cut_off
+                and 0.7 * low < spot.diameter <= high
+                and self._detector.is_part(frame, grey, spot)
+            ):
                 return self._cut_off(frame, spot)
         message = f"no {self._detector.description} of {low:g} to {high:g} px in the frame"
         if not candidates:
@@ -111,13 +124,13 @@ def _to_grey(frame: Image) -> Image:
     return np.require(grey, requirements="CW")
 
 
-def _check_exposure(frame: Image, grey: Image) -> None:
+def _check_exposure(frame: Image, grey: Image, too_dark: type[FrameTooDark]) -> None:
     sample = grey[:: grey.shape[0] // 24 + 1, :: grey.shape[1] // 32 + 1]
     if (share := np.count_nonzero(sample >= _CLIPPED) / sample.size) > 0.5:
         raise FrameSaturated(f"{share:.0%} of the frame is saturated: shorten the exposure", frame)
     # The median keeps hot pixels from passing for light, and a small bright target from passing for none.
     if sample.max() < _DARK and (brightest := cv2.medianBlur(frame, 3).max()) < _DARK:
-        raise FrameTooDark(
+        raise too_dark(
             f"the frame is dark, at most {brightest} of 255: check the light, the lens cap and the exposure",
             frame,
         )
