@@ -3,6 +3,8 @@
 from ._arm import ArmDriver, ArmSettings, ArmState
 from ._axis import Axis, Feedforward, Reference, Trial
 from ._device import Device, DeviceSettings, Finding, Identity
+from ._drive import BaseDrive, Readings
+from ._drive_settings import DriveSettings
 from ._roles import Arm, Camera, Drive, Frame, Operator, Supply
 from ._workspace import ArmLimits, Pose
 
@@ -13,16 +15,19 @@ __all__ = [
     "ArmSettings",
     "ArmState",
     "Axis",
+    "BaseDrive",
     "Camera",
     "Device",
     "DeviceSettings",
     "Drive",
+    "DriveSettings",
     "Feedforward",
     "Finding",
     "Frame",
     "Identity",
     "Operator",
     "Pose",
+    "Readings",
     "Reference",
     "Supply",
     "Trial",

@@ -30,6 +30,16 @@ class Axis:
     def force_units(self) -> str:
         return "N m" if self.rotary else "N"
 
+    def glide(self, start: float, end: float, speed: float = 0.5, acceleration: float = 0.25) -> "Reference":
+        """A minimum-jerk move that peaks at no more than these fractions of the limits."""
+        distance = abs(end - start)
+        duration = max(
+            1.875 * distance / (speed * self.speed),
+            (5.774 * distance / (acceleration * self.acceleration)) ** 0.5,
+        )
+        s = np.linspace(0, 1, int(duration / self.cycle) + 3)
+        return Reference.through(start + (end - start) * s**3 * (10 - 15 * s + 6 * s**2), self.cycle)
+
 
 @dataclass(frozen=True)
 class Reference:
@@ -44,6 +54,12 @@ class Reference:
     def time(self) -> Array:
         return np.arange(len(self.position)) * self.cycle
 
+    @classmethod
+    def through(cls, position: Array, cycle: float) -> "Reference":
+        """The motion through these positions, with its derivatives taken from them."""
+        padded = np.pad(position, 1, mode="edge")
+        return cls(position, (padded[2:] - padded[:-2]) / (2 * cycle), np.diff(padded, 2) / cycle**2, cycle)
+
 
 # Gives the force to send along with each sample of a reference.
 Feedforward = Callable[[Reference], Array]
@@ -51,12 +67,16 @@ Feedforward = Callable[[Reference], Array]
 
 @dataclass(frozen=True)
 class Trial:
-    """One pass over a reference. Sample k pairs the k-th command with the state read when it was due."""
+    """One pass over a reference.
+
+    `feedforward[k]` is held for the cycle in which the drive's target runs from reference sample k - 1 to
+    sample k. `position[k]` and `feedback[k]` are read at the end of that cycle, so `error` holds no delay.
+    """
 
     axis: Axis
     reference: Reference
     position: Array
-    feedforward: Array  # as sent: clamped and quantised
+    feedforward: Array  # as sent, in the drive's steps
     feedback: Array  # the drive's actual force less the feed-forward that was acting
     valid: NDArray[np.bool_]  # False where a cycle was late or missed
     lateness: Array  # seconds behind each cycle's deadline
@@ -67,11 +87,16 @@ class Trial:
 
     @property
     def rms_error(self) -> float:
-        return float(np.sqrt(np.mean(self.error**2)))
+        """Over the valid samples, like `peak_error`. NaN if there are none."""
+        return float(np.sqrt(np.mean(self.error[self.valid] ** 2))) if self.valid.any() else np.nan
 
     @property
     def peak_error(self) -> float:
-        return float(np.max(np.abs(self.error)))
+        return float(np.max(np.abs(self.error[self.valid]))) if self.valid.any() else np.nan
+
+    @property
+    def missed_cycles(self) -> int:
+        return int(np.round(self.lateness / self.reference.cycle).sum())
 
     def signals(self) -> dict[str, Signal]:
         length, force = self.axis.position_units, self.axis.force_units

@@ -31,8 +31,16 @@ class Drive(Protocol):
     def enabled(self) -> AbstractContextManager[object]:
         """Energise with the watchdog armed; stop and de-energise on leaving. Fit and record outside."""
 
-    def follow(self, reference: Reference, feedforward: Feedforward | None = None) -> Trial:
-        """Check the limits, move gently to the reference's start if need be, then follow it."""
+    def follow(
+        self, reference: Reference, feedforward: Feedforward | None = None, settle: float | None = None
+    ) -> Trial:
+        """Check the limits, move gently to the start and wait there `settle` seconds if need be, then follow."""
+
+    def hold(self, seconds: float) -> None:
+        """Stand still, energised."""
+
+    def jog(self, relative: Reference, force_limit: float, feedforward: Feedforward | None = None) -> Trial:
+        """For commissioning: energise weakly, homed or not, move from where the axis is, and de-energise."""
 
 
 class Supply(Protocol):

@@ -1,0 +1,6 @@
+"""A CANopen servo drive (CiA 402) in cyclic synchronous position mode, on any python-can interface."""
+
+from ._driver import Cia402Drive
+from ._settings import Cia402Settings
+
+__all__ = ["Cia402Drive", "Cia402Settings"]

@@ -1,0 +1,232 @@
+"""The driver: SI units outside, the drive's counts inside."""
+
+import logging
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bench.clock import Clock, WallClock
+from bench.errors import DeviceError, RigUnavailable, SafetyStop
+from bench.signals import Array
+
+from .._axis import Axis
+from .._device import DeviceSettings, Finding, Identity
+from .._drive import BaseDrive, Readings
+from . import _cycle as c
+from . import _objects as o
+from . import _setup
+from ._cycle import Cycle, Keeper
+from ._link import Link
+from ._objects import State
+from ._power import Power
+from ._settings import Cia402Settings
+
+log = logging.getLogger("servobench.drive")
+
+# These methods take the datum from wherever the axis happens to be, so repeating them would move it.
+_RELATIVE_HOMING = (33, 34, 35, 37)
+_HOMED = o.FOLLOWING | o.TARGET_REACHED
+
+
+class Cia402Drive(BaseDrive):
+    """The drive closes the position loop; the host sends a target and a force offset every cycle."""
+
+    Settings: ClassVar[type[DeviceSettings]] = Cia402Settings
+    settings: Cia402Settings
+    _link: Link
+    _cycle: Cycle
+    _power: Power
+
+    def __init__(self, name: str, settings: Cia402Settings, clock: Clock) -> None:
+        super().__init__(name, settings, clock)
+        self._connected = False
+        self._force_step = 0.0
+        self._keeper = Keeper(lambda: self._guarded([self._cycle.target], [self._cycle.offset]), clock.now)
+
+    def open(self) -> Identity:
+        self._link = Link(self.name, self.settings, self.clock)
+        self._cycle = Cycle(self._link, self.settings)
+        self._power = Power(self._link, self._cycle, self.settings)
+        self._connected = True
+        return _setup.identify(self._link, self.settings)
+
+    def start(self) -> None:
+        link = self._link
+        if lacks := list(_setup.live_shortcomings(link, self.settings)):
+            raise RigUnavailable(self.name, f"this drive will not do: it has {'; '.join(lacks)}")
+        state = State.of(link.read(o.STATUS))
+        if state in (State.FAULT, State.FAULT_REACTION):
+            error = o.error_text(link.find(o.ERROR_CODE) or 0)
+            raise SafetyStop(
+                self.name,
+                f"the drive shows {error} from before; look at the rig, then run `servobench clear`",
+            )
+        if not state.unpowered:
+            raise RigUnavailable(self.name, f'the drive is already energised ("{state}"); is it in use?')
+        self._force_step = _setup.force_step(link, self.settings)
+        _setup.configure(link, self.settings)
+        link.drain()
+        link.alarm, link.in_use = "", True
+
+    def reset_fault(self) -> None:
+        """For a person who has looked at the rig: clear the fault of an open drive. It stays unpowered."""
+        link = self._link
+        if State.of(link.read(o.STATUS)) != State.FAULT:
+            return
+        link.nmt(o.NMT_RESET_COMMUNICATION)  # some drives insist on this after a lost heartbeat
+        link.receive(o.HEARTBEAT + link.node, self.clock.now() + self.settings.boot_timeout_s)
+        for control in (o.DISABLE_VOLTAGE, o.FAULT_RESET, o.DISABLE_VOLTAGE):
+            link.write(o.CONTROL, control, setting=False)
+            self.clock.sleep(0.1)
+        if State.of(link.read(o.STATUS)) == State.FAULT:
+            raise RigUnavailable(self.name, f"{o.error_text(link.find(o.ERROR_CODE) or 0)} persists")
+
+    @property
+    def holding(self) -> bool:
+        """True if a stop left the drive energised to carry its load. Its supply must then stay on."""
+        return self._connected and self._power.holding
+
+    def close(self) -> None:
+        if not self._connected:
+            return
+        try:
+            with suppress(DeviceError):
+                self.stop()
+            # A drive that may still be energised keeps its watchdog and its limits.
+            if self._link.sdo.undo and not self._power.live:
+                for entry in self._link.restore():
+                    log.warning("%s: could not restore %s", self.name, entry)
+        finally:
+            self._connected = False
+            self._link.bus.shutdown()
+
+    def diagnose(self) -> Iterable[Finding]:
+        from ._diagnose import findings
+
+        return findings(self._link, self.settings)
+
+    def traffic(self) -> list[str]:
+        return self._link.traffic() if hasattr(self, "_link") else []
+
+    def position(self) -> float:
+        counts = self._cycle.position if self._power.live else self._link.read(o.POSITION)
+        return counts / self.settings.counts + self.settings.home_offset
+
+    def _counts(self, position: ArrayLike) -> Array:
+        return np.rint((np.asarray(position) - self.settings.home_offset) * self.settings.counts)
+
+    def _switch_on_in(self, mode: int, lower: float, upper: float, force: float) -> None:
+        link = self._link
+        if not link.in_use:
+            raise RigUnavailable(self.name, "the drive was not started")
+        link.drain()
+        if link.alarm:
+            raise link.failure("not energised")
+        # Widen first, so that the lower limit never passes the upper one.
+        link.write(o.SOFT_MIN, min(int(lower), link.read(o.SOFT_MIN)))
+        link.write(o.SOFT_MAX, int(upper))
+        link.write(o.SOFT_MIN, int(lower))
+        link.write_if_present(o.FORCE_LIMIT, max(1, int(force / abs(self._force_step) + 1e-9)))
+        self._power.on(mode)
+
+    def _energise(self, limits: Axis) -> None:
+        # The limits take in the present position: a drive would jump to a limit that it is beyond.
+        here, margin = self._link.read(o.POSITION), self.settings.following_error * abs(self.settings.counts)
+        lower, upper = sorted(self._counts([limits.lower, limits.upper]))
+        lower, upper = min(lower, here - margin / 10), max(upper, here + margin / 10)
+        if max(-lower, upper) + margin > o.INT32:
+            raise self._link.failure("the position counter is about to wrap; home the axis")
+        self._switch_on_in(o.CSP_MODE, lower, upper, limits.force)
+
+    def _de_energise(self) -> None:
+        fault = self._keeper.release()
+        if self._connected:
+            self._power.off(after_fault=bool(fault or self._tripped))
+
+    def _find_datum(self) -> None:
+        settings, cycle, axis = self.settings, self._cycle, self.axis
+        if settings.homing == "absolute":
+            return
+        _setup.configure_homing(self._link, settings, settings.homing)
+        self._switch_on_in(o.HOMING_MODE, -o.INT32, o.INT32, axis.force)
+        if settings.homing in _RELATIVE_HOMING and cycle.status & o.FOLLOWING:
+            return
+        timeout = settings.homing_timeout_s or 10 + 2 * (axis.upper - axis.lower) / settings.homing_speed
+        mask, enabled = State.OPERATION_ENABLED.value
+        began, control = self.clock.now(), o.ENABLE | o.START_HOMING
+        # Short stretches, of which the first outlasts a "homed" left over from an earlier run.
+        stretch = [cycle.target] * max(round(0.05 / axis.cycle), settings.delay_cycles + 2)
+        while True:
+            rows = cycle.run(control, stretch, [0] * len(stretch), (mask | o.FOLLOWING_ERROR, enabled))
+            steps = np.abs(np.diff(rows[:, c.POSITION])) / abs(settings.counts)
+            self.duty.spend(steps[steps <= axis.speed * axis.cycle].sum(), 0.0)  # not the jump to the datum
+            if len(rows) < len(stretch):
+                raise self._power.complaint("homing failed")
+            if cycle.status >= 0 and cycle.status & _HOMED == _HOMED:
+                return
+            if self.clock.now() - began > timeout:
+                raise self._power.complaint(f"homing found no datum within homing_timeout_s = {timeout:g}")
+
+    def _expect_pause(self, seconds: float) -> None:
+        if isinstance(self.clock, WallClock) and self._allowed:  # virtual time stands still meanwhile
+            self._keeper.keep(max(seconds, self.settings.pause_s))
+
+    def _stream(self, position: Array, force: Array) -> Readings:
+        settings, count, delay = self.settings, len(position), self.settings.delay_cycles
+        most = int(self._limits_in_force().force / abs(self._force_step) + 1e-9)
+        offsets = np.clip(np.rint(force / self._force_step), -most, most)
+        commands = [
+            np.pad(v, (0, delay), "edge").astype(int).tolist() for v in (self._counts(position), offsets)
+        ]
+        if fault := self._keeper.release():
+            raise fault
+        rows = self._guarded(*commands)
+        self._expect_pause(0.0)
+
+        lateness = rows[:, c.SENT] - rows[:, c.DUE]
+        sound = (lateness <= c.LATE_SYNC * settings.cycle_s) & (rows[:, c.STATUS] >= 0)
+        sound &= rows[:, c.ANSWERED] - rows[:, c.DUE] <= c.LATE_REPLY * settings.cycle_s
+        return Readings(
+            position=rows[delay:, c.POSITION] / settings.counts + settings.home_offset,
+            feedforward=offsets * self._force_step,
+            force=rows[delay:, c.FORCE] * self._force_step,
+            valid=sound[:count] & sound[delay:],
+            lateness=np.maximum(lateness[:count], 0.0),
+        )
+
+    def _guarded(self, targets: list[int], offsets: list[int]) -> Array:
+        """Run these cycles, or raise as soon as the drive is not following."""
+        settings, cycle = self.settings, self._cycle
+        (mask, enabled), following = State.OPERATION_ENABLED.value, o.FOLLOWING * settings.reports_following
+        mask, wanted = mask | following | o.FOLLOWING_ERROR, enabled | following
+        # The host's own window is a second line behind the drive's, and sees what only the wire shows.
+        lag = self.axis.speed * settings.cycle_s * (settings.delay_cycles + 1)
+        window, before = (1.5 * settings.following_error + lag) * abs(settings.counts), cycle.position
+        rows = cycle.run(o.ENABLE, targets, offsets, (mask, wanted), window)
+        if cycle.status < 0 or (
+            cycle.status & mask == wanted and abs(cycle.position - cycle.target) <= window
+        ):
+            return rows
+        raise self._power.complaint(self._symptom(np.append(before, rows[:, c.POSITION]), rows, window))
+
+    def _symptom(self, position: Array, rows: Array, window: float) -> str:
+        """What the last moments before a fault suggest."""
+        status, error = self._cycle.status, (self._cycle.target - position[-1]) / self.settings.counts
+        unit = self.axis.position_units
+        if abs(position[-1] - position[-2]) > window:
+            jump = (position[-1] - position[-2]) / self.settings.counts
+            return f"the position jumped by {jump:.4g} {unit} in one cycle, as when its counter wraps"
+        if abs(error) < 0.8 * self.settings.following_error and not status & o.FOLLOWING_ERROR:
+            limited = ", at a limit switch or an internal limit" if status & o.INTERNAL_LIMIT else ""
+            return f"the drive stopped following{limited}"
+        recent = position[-10:]
+        moved, lag = (recent[-1] - recent[0]) / self.settings.counts, f"following error of {error:.3g} {unit}"
+        if abs(moved) < 1e-3 * abs(error):
+            return f"{lag} with the position unchanged: the axis is blocked or its encoder frozen"
+        pushed = rows[-10:, c.FORCE].mean() * self._force_step
+        if moved * error < 0 and moved * pushed < 0 and abs(moved) > 0.1 * abs(error):
+            return f"{lag} with the axis running against its force: the encoder may be reversed"
+        return lag

@@ -1,0 +1,143 @@
+"""The table `[drive]` for a CiA 402 drive."""
+
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, StrictInt, StringConstraints, field_validator, model_validator
+
+from bench.settings import Positive, RigPath, Settings
+
+from .._drive_settings import DriveSettings
+from ._objects import INT32
+
+# An index and an optional sub-index, in hexadecimal: "60FE:1".
+ObjectName = Annotated[
+    str, StringConstraints(pattern=r"^(0x)?[1-9A-Fa-f][0-9A-Fa-f]{3}(:[0-9A-Fa-f]{1,2})?$")
+]
+Mask = Annotated[int, Field(gt=0, lt=2**32)]
+
+
+class Brake(Settings):
+    """The table `[drive.brake]`: the bits that close the brake, and those that show it closed."""
+
+    output: ObjectName = "60FE:1"
+    output_mask: Mask = 1
+    input: ObjectName
+    input_mask: Mask
+    closed_when_low: bool = False
+    timeout_s: Annotated[float, Field(gt=0, le=10)] = 1.0
+
+    @field_validator("output")
+    @classmethod
+    def _not_a_command(cls, output: str) -> str:
+        if int(output.partition(":")[0], 16) < 0x2000:
+            raise ValueError("must be an output of the drive, not a communication object")
+        return output
+
+
+class Cia402Settings(DriveSettings):
+    """See docs/drive.md."""
+
+    address_keys: ClassVar[tuple[str, ...]] = ("interface", "channel", "host", "port")
+    twins: ClassVar[dict[str, str]] = DriveSettings.twins | {
+        "counts_per_m": "counts_per_rad",
+        "rated_force_n": "rated_torque_nm",
+        "rated_force_unit_n": "rated_torque_unit_nm",
+        "home_offset_m": "home_offset_rad",
+        "homing_speed_m_s": "homing_speed_rad_s",
+        "following_error_m": "following_error_rad",
+    }
+    required: ClassVar[tuple[str, ...]] = (*DriveSettings.required, "counts_per_m")
+
+    interface: str = ""
+    channel: str | int = ""
+    host: str = ""
+    port: Annotated[int, Field(ge=0, le=65535)] = 0
+    bitrate_hz: Annotated[int, Field(ge=10_000, le=1_000_000)] = 1_000_000
+    options: dict[str, Any] = {}  # noqa: RUF012
+    node_id: Annotated[int, Field(ge=1, le=126)] = 1
+    boot_timeout_s: Annotated[float, Field(gt=0, le=120)] = 5.0
+    device_file: RigPath | None = None
+
+    counts_per_m: Positive | None = None
+    rated_force_n: Positive | None = None
+    rated_force_unit_n: Positive | None = None
+    home_offset_m: float | None = None
+    homing_speed_m_s: Positive | None = None
+    following_error_m: Positive | None = None
+
+    counts_per_rad: Positive | None = None
+    rated_torque_nm: Positive | None = None
+    rated_torque_unit_nm: Positive | None = None
+    home_offset_rad: float | None = None
+    homing_speed_rad_s: Positive | None = None
+    following_error_rad: Positive | None = None
+
+    velocity_unit_counts_s: Positive = 1.0
+    acceleration_unit_counts_s2: Positive = 1.0
+    reverse: bool = False
+    reverse_force: bool = False
+    delay_cycles: Annotated[int, Field(ge=1, le=32)] = 1
+    reports_following: bool = True
+    tuning_objects: tuple[ObjectName, ...] = ("60F6", "60F9", "60FB")
+
+    homing: StrictInt | Literal["absolute"]
+    homing_timeout_s: Positive | None = None
+    gravity: bool
+    brake: Brake | None = None
+    watchdog: Literal["heartbeat", "guarding", "none"] = "heartbeat"
+    watchdog_s: Annotated[float, Field(ge=0.05, le=10)] = 0.5
+    pause_s: Annotated[float, Field(ge=0, le=60)] = 1.0
+
+    @field_validator("homing", mode="before")
+    @classmethod
+    def _known_homing(cls, homing: Any) -> Any:
+        if homing != "absolute" and not (type(homing) is int and -128 <= homing <= 37 and homing != 0):
+            raise ValueError('must be "absolute" or a homing method from 1 to 37 (negative: the vendor\'s)')
+        return homing
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        axis = self.axis
+        if abs(self.cycle_s * 1e3 - round(self.cycle_s * 1e3)) > 1e-9:
+            raise ValueError("cycle_s must be a whole number of milliseconds")
+        reach = max(abs(end - self.home_offset) for end in (axis.lower, axis.upper))
+        if (reach + self.following_error) * abs(self.counts) > INT32:
+            raise ValueError(f"with this {self.key('counts_per_m')} the position counter wraps in the travel")
+        if self.homing_speed > axis.speed:
+            raise ValueError(f"{self.key('homing_speed_m_s')} must not exceed {self.key('speed_m_s')}")
+        if self.gravity and not self.brake:
+            raise ValueError("gravity = true needs a [drive.brake] table, so that the brake can be confirmed")
+        if self.watchdog == "guarding" and self.interface == "socketcand":
+            raise ValueError('watchdog = "guarding" needs remote frames, which socketcand does not carry')
+        if self.device_file and not Path(self.device_file).is_file():
+            raise ValueError(f"device_file: {self.device_file} does not exist")
+        return self
+
+    def lock_name(self) -> str:
+        """The bus, whatever the node: a SYNC reaches every drive on it."""
+        host = self.host.lower().replace("localhost", "127.0.0.1")
+        return f"{self.interface} {self.channel} {f'{host}:{self.port}' if host else ''}".lower().strip()
+
+    @property
+    def counts(self) -> float:
+        """Counts per unit of position; negative if the drive counts the other way."""
+        return float(self.value("counts_per_m")) * (-1 if self.reverse else 1)
+
+    @property
+    def home_offset(self) -> float:
+        return float(self.value("home_offset_m", 0.0))
+
+    @property
+    def homing_speed(self) -> float:
+        return float(self.value("homing_speed_m_s", 0.1 * self.value("speed_m_s")))
+
+    @property
+    def following_error(self) -> float:
+        """By default wide enough for the overshoot that a stalled host causes at full speed."""
+        span = self.value("max_m") - self.value("min_m")
+        return float(self.value("following_error_m", max(0.025 * self.value("speed_m_s"), 0.01 * span)))
+
+    @property
+    def datum(self) -> str:
+        return f"homing {self.homing}, offset {self.home_offset:.9g}, {self.counts:.9g} counts per unit"
