@@ -7,7 +7,6 @@ import numpy as np
 
 from bench.control import feedforward as ff
 from bench.devices import Drive, Feedforward, Reference, Trial
-from bench.learn import Learner
 from bench.progress import steps
 from bench.records import Recorder
 
@@ -28,22 +27,16 @@ def compare(
     return trials
 
 
-def archive(name: str, model: ff.FeedforwardModel, samples: ff.Samples, record: Recorder) -> None:
-    """Keep a model with the samples that it was fitted on."""
+def fit(
+    name: str, learner: Any, samples: ff.Samples, training: ff.Training, record: Recorder
+) -> ff.FeedforwardModel:
+    """Fit a feed-forward, and archive it with the samples that it was fitted on."""
+    model = ff.fit_feedforward(training, learner, samples)
     record.training(name, samples)
     if isinstance(model.estimator, ff.FrictionModel):
         record.data(f"parameters/{name}", model.estimator.signals(samples.axis))
-    elif isinstance(model.estimator, Learner):
+    else:
         record.model(name, model.estimator)
-
-
-def fit(
-    name: str, learner: Any, training: ff.Training, record: Recorder, inputs: int = 2
-) -> ff.FeedforwardModel:
-    """Fit against the first `inputs` of position, velocity and acceleration, and archive the result."""
-    samples = training.samples(inputs)
-    model = ff.fit_feedforward(training, learner, samples)
-    archive(name, model, samples, record)
     return model
 
 
@@ -61,16 +54,17 @@ def archive_training(training: ff.Training, model: ff.FeedforwardModel, record: 
 
 def rivals(training: ff.Training, size: int, record: Recorder) -> Iterator[tuple[str, ff.FeedforwardModel]]:
     """The baselines and the paper's simpler forms, all on the same data. `size` is the learnt model's."""
-    for name, learner, inputs in (
-        ("friction", ff.FrictionModel(), 2),
-        ("friction_harmonics", ff.FrictionModel(harmonics=3), 2),
-        ("position_only", ff.piecewise_linear("additive", size), 1),
-        ("additive", ff.piecewise_linear("additive", size), 2),
-        ("bspline", ff.tune_bspline(training), 2),
-        ("bspline_equal_size", ff.tune_bspline(training, max_weights=size), 2),
-        ("working_model", ff.WorkingModel(), 2),
-    ):
-        yield name, fit(name, learner, training, record, inputs)
+    plane = training.samples()
+    for name, (learner, samples) in {
+        "friction": (ff.FrictionModel(), plane),
+        "friction_harmonics": (ff.FrictionModel(harmonics=3), plane),
+        "position_only": (ff.piecewise_linear("additive", size), training.samples(inputs=1)),
+        "additive": (ff.piecewise_linear("additive", size), plane),
+        "bspline": ff.tune_bspline(training),
+        "bspline_equal_size": ff.tune_bspline(training, max_weights=size),
+        "working_model": (ff.WorkingModel(), plane),
+    }.items():
+        yield name, fit(name, learner, samples, training, record)
 
 
 def size_of(model: ff.FeedforwardModel, settings: ff.MotorSettings) -> int:

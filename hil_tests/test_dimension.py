@@ -11,13 +11,11 @@ from ._motor import compare, fit, size_of
 def test_dimension(motor_settings, unseen_move, motor_training, drive, record):
     size = motor_settings.max_indicators
     learners = {
-        "svls_3d": piecewise_linear("spline", size),
+        "svls_3d": (piecewise_linear("spline", size), motor_training.samples(inputs=3)),
         "bspline_3d": tune_bspline(motor_training, inputs=3),
         "bspline_3d_equal_size": tune_bspline(motor_training, inputs=3, max_weights=size),
     }
-    methods = {
-        name: fit(name, learner, motor_training, record, inputs=3) for name, learner in learners.items()
-    }
+    methods = {name: fit(name, *learner, motor_training, record) for name, learner in learners.items()}
 
     trials = compare("dimension", methods, unseen_move, drive, motor_settings, record)
 

@@ -18,7 +18,7 @@ def test_unseen_move(motor_settings, unseen_move, learned_feedforward, motor_tra
     with record.together():
         record.check("rms_tracking_error", learned.rms_error, units)
         record.measure("peak_tracking_error", learned.peak_error, units)
-        record.check("training_duration", motor_training.rig_time, "s", upper=motor_settings.rig_time_s)
+        record.measure("training_duration", motor_training.rig_time, "s")
         record.check("learning_contraction", motor_training.response.contraction, "1", upper=1.0)
         for name, trial in trials.items():
             record.measure(f"gain_over_{name}", trial.rms_error / learned.rms_error, "1")

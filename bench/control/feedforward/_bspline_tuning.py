@@ -1,6 +1,10 @@
-"""The B-spline network at its best: knots, degrees and smoothing chosen on held-out moves."""
+"""The tensor-product B-spline network at its best: knots, degrees and smoothing chosen on held-out moves.
 
-import math
+Slow samples exist only around the stops, so most of a fine network's slow weights see no data, and a
+roughness penalty cannot fill them without also flattening friction's step. They are held instead by faint
+extra samples from a coarser B-spline fit to the same data.
+"""
+
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
@@ -10,83 +14,107 @@ import numpy as np
 
 from bench.learn import BSplineNetwork
 
-from ._samples import Rows, Training
+from ._samples import Rows, Samples, Training
+from ._working import WorkingModel
 
 _HELD_OUT = 6
 _ROUNDS = 3
 
 
 class _Design(NamedTuple):
+    inner: float  # the slowest and the second-fastest velocity knot, as shares of the top speed
+    outer: float
     velocity_knots: int
-    crowding: float  # the speed, as a share of the top speed, below which the knots stop closing up
     position_splines: int
     velocity_degree: int
     position_degree: int
-    velocity_smoothing: float
-    position_smoothing: float
+    prior: float  # the weight of the extra samples against the measured ones
+    smoothing: float
 
 
-_SMOOTHING = (1e-6, 1e-4, 1e-2, 1.0)
 _CHOICES: tuple[tuple[Any, ...], ...] = (
-    (2, 3, 4, 5, 6, 8, 12, 16, 22, 30),
-    (1e-9, 1e-6, 1e-5, 1e-4, 1e-3, 3e-3, 1e-2, 1e-1, 1.0),
+    (0.0005, 0.001, 0.002, 0.003, 0.0045, 0.007, 0.01, 0.02, 0.05),
+    (0.01, 0.02, 0.04, 0.08, 0.16, 0.32, 0.6),
+    (3, 4, 6, 8, 12, 16, 22, 30),
     (50, 100, 150, 220, 300, 450, 600, 900),
     (1, 2, 3),
     (1, 2, 3),
-    _SMOOTHING,
-    _SMOOTHING,
+    (0.0, 1e-3, 1e-2, 0.1, 1.0),
+    (1e-8, 1e-6, 1e-4, 1e-2),
 )
 
 
-def tune_bspline(training: Training, inputs: int = 2, max_weights: int | None = None) -> BSplineNetwork:
-    """The unfitted network whose force errors on held-out passes would move the axis least.
+def tune_bspline(
+    training: Training, inputs: int = 2, max_weights: int | None = None
+) -> tuple[BSplineNetwork, Samples]:
+    """The unfitted network whose force errors on held-out passes would move the axis least, and its samples.
 
-    One choice is searched at a time, until none improves. With `max_weights`, position gets all the
-    B-splines that the other inputs leave. Acceleration, the third input, gets the fewest possible: two.
+    With `max_weights`, position gets all the B-splines that the other inputs leave. Acceleration, the
+    third input, gets the fewest possible: two.
     """
     held = range(len(training.passes) - 1, 1, -5)[:_HELD_OUT]
-    fitted = replace(training, passes=[one for i, one in enumerate(training.passes) if i not in held])
-    samples, top = fitted.samples(inputs), float(np.abs(training.rows.X[:, 1]).max())
-    passes = [training.passes[i] for i in held]
-    rows = Rows.of(passes)
+    build = _builder(
+        replace(training, passes=[p for i, p in enumerate(training.passes) if i not in held]),
+        inputs,
+        max_weights,
+    )
+    rows = Rows.of([training.passes[i] for i in held])
     states = rows.states(training.delay)
     wanted = rows.needed - training.mass * states[:, 2]
 
-    def network(design: _Design) -> BSplineNetwork:
-        reach = math.asinh(1 / design.crowding)
-        knots = top * design.crowding * np.sinh(np.linspace(-reach, reach, design.velocity_knots))
-        others = (len(knots) + design.velocity_degree - 1) * 2 ** (inputs - 2)
-        along = (
-            max(max_weights // others, design.position_degree + 1) if max_weights else design.position_splines
-        )
-        return BSplineNetwork(
-            [along, knots, 2][:inputs],
-            [design.position_degree, design.velocity_degree, 1][:inputs],
-            [design.position_smoothing, design.velocity_smoothing, 1.0][:inputs],
-        )
-
     @cache
     def cost(design: _Design) -> float:
-        predicted = network(design).fit(samples.X, samples.y, samples.weight).predict(states[:, :inputs])
-        moved = training.response.filtered(
-            (wanted - predicted) * np.sqrt(rows.weight), training.response.position
-        )
+        network, samples = build(design)
+        missing = wanted - network.fit(samples.X, samples.y, samples.weight).predict(states[:, :inputs])
+        moved = training.response.filtered(missing * np.sqrt(rows.weight), training.response.position)
         return float(np.mean(moved**2))
 
-    best = _Design(4, 1e-4, 0, 1, 3, 1e-4, 1e-4) if max_weights else _Design(22, 3e-3, 450, 2, 3, 1e-4, 1e-2)
+    starts = [_Design(0.002, 0.32, 22, 450, 2, 3, 0.1, 1e-6)]
+    if max_weights:
+        starts = [_Design(0.0045, 0.04, knots, 50, 1, 3, 1e-2, 1e-6) for knots in (4, 6)]
+    return _builder(training, inputs, max_weights)(min((_descend(cost, start) for start in starts), key=cost))
+
+
+def _builder(
+    training: Training, inputs: int, max_weights: int | None
+) -> Callable[[_Design], tuple[BSplineNetwork, Samples]]:
+    samples, plane = training.samples(inputs), training.samples()
+    coarse = WorkingModel().fit(plane.X, plane.y, plane.weight)
+    low, high = samples.X.min(axis=0), samples.X.max(axis=0)
+
+    def build(design: _Design) -> tuple[BSplineNetwork, Samples]:
+        side = np.append(np.geomspace(design.inner, design.outer, design.velocity_knots // 2 - 1), 1)
+        knots = max(-low[1], high[1]) * np.unique([*-side, *side, *[0] * (design.velocity_knots % 2)])
+        along = design.position_splines
+        if max_weights:
+            others = (len(knots) + design.velocity_degree - 1) * 2 ** (inputs - 2)
+            along = max(max_weights // others, design.position_degree + 1)
+        degrees = [design.position_degree, design.velocity_degree, 1]
+        network = BSplineNetwork([along, knots, 2][:inputs], degrees[:inputs], design.smoothing)
+        if not design.prior:
+            return network, samples
+        axes = (
+            np.linspace(low[0], high[0], 2 * along),
+            np.append(knots, knots[1:] - np.diff(knots) / 2),
+            [low[-1], high[-1]],
+        )
+        grid = np.column_stack([axis.ravel() for axis in np.meshgrid(*axes[:inputs])])
+        weight = np.append(
+            samples.weight, np.full(len(grid), design.prior * samples.weight.sum() / len(grid))
+        )
+        return network, Samples(
+            np.vstack([samples.X, grid]), np.append(samples.y, coarse.predict(grid)), weight, samples.axis
+        )
+
+    return build
+
+
+def _descend(cost: Callable[[_Design], float], best: _Design) -> _Design:
+    """Change one choice at a time, a step up or down, for as long as the cost falls."""
     for _ in range(_ROUNDS):
-        start = best
         for name, values in zip(_Design._fields, _CHOICES, strict=True):
-            if getattr(best, name):
-                best = _descend(cost, [best._replace(**{name: value}) for value in values], best)
-        if best == start:
-            break
-    return network(best)
-
-
-def _descend(cost: Callable[[_Design], float], line: list[_Design], best: _Design) -> _Design:
-    """Walk along the line of designs, each way, for as long as the cost falls."""
-    for step in (1, -1):
-        while 0 <= (index := line.index(best) + step) < len(line) and cost(line[index]) < cost(best):
-            best = line[index]
+            line = [best._replace(**{name: value}) for value in values]
+            for step in (1, -1):
+                while 0 <= (index := line.index(best) + step) < len(line) and cost(line[index]) < cost(best):
+                    best = line[index]
     return best

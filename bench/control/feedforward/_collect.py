@@ -11,7 +11,7 @@ from bench.devices import Axis, Drive, Feedforward, Reference, Trial
 from bench.errors import InputError, RigUnavailable, SafetyStop
 from bench.progress import log
 
-from ._fit import default_learner, fit_feedforward, mass_only
+from ._fit import fit_feedforward, mass_only
 from ._iterative import IterativeLaw
 from ._plan import LAP, own_moves, probe_move, survey_move, training_moves, unseen_move, within_force
 from ._profiles import Planner, duration_of, join
@@ -22,6 +22,7 @@ from ._trials import run_pass
 from ._working import WorkingModel, refine
 
 PAUSE_S = 0.7  # a first guess at what enabling and settling add to a pass
+_LONGEST_DELAY_S = 0.05
 _REFIT = 1.25  # the working model is renewed whenever the rig time has grown by this factor
 
 
@@ -46,9 +47,8 @@ def collect_feedforward(drive: Drive, settings: MotorSettings) -> Training:
 
 
 def check_settings(axis: Axis, settings: MotorSettings) -> None:
-    """Raise `InputError` for a reference file, a learner or a time budget that will not do."""
+    """Raise `InputError` for a reference file or a time budget that will not do."""
     unseen_move(axis, settings)
-    default_learner(settings)
     if (least := least_rig_time(axis, settings)) > settings.rig_time_s:
         raise InputError(
             f"motor.rig_time_s is {settings.rig_time_s:g}, but covering this axis once takes {least} s. "
@@ -107,11 +107,11 @@ class _Collector:
 
     def refit(self) -> None:
         self.mass, self.delay = refine(Rows.of(self.passes), self.mass, self.delay, self.working)
-        if not (self.mass > 0 and abs(self.delay) < 0.05):
+        if not abs(self.delay) < _LONGEST_DELAY_S:
             raise RigUnavailable(
                 self.drive.name,
-                f"the axis does not behave as a mass: identified {self.mass:.3g}, with a delay of "
-                f"{self.delay:.3g} s. Check the sign of force, and switch the drive's own feed-forward off",
+                f"the command delay cannot be identified: the estimate ran away to {self.delay:.3g} s. "
+                "Check that the drive applies the force offset in every cycle",
             )
         model = fit_feedforward(self.training(), WorkingModel())
         # Training is what widens the region, so here the force at its edge goes on instead of fading.
@@ -159,23 +159,22 @@ class _Collector:
                 self.passes.append(Pass.of(trial, self.response, learnt=force))
         self.passes = self.passes[len(survey) :] or survey
 
+    def _way(self, start: float, end: float) -> float:
+        """A generous guess at the drive's gentle approach to a start."""
+        return 10 * abs(end - start) / self.drive.axis.speed
+
     def _spare(self, move: Reference, times: int = 1) -> float:
-        """The rig time that would be left after the move, with a reserve for stalls and the way to its start."""
-        way = 10 * abs(move.position[0] - self.drive.position()) / self.drive.axis.speed
-        return (
-            self.settings.rig_time_s
-            - self.elapsed()
-            - way
-            - times * (1.05 * duration_of(move) + self.pause)
-            - 0.5
-        )
+        """The rig time that would be left after the move, with a reserve for stalls."""
+        left = self.settings.rig_time_s - self.elapsed() - self._way(self.drive.position(), move.position[0])
+        return left - times * (1.05 * duration_of(move) + self.pause) - 0.5
 
     def _run(self, move: Reference, feedforward: Feedforward | None, tolerated: float) -> Trial | None:
         """One pass; None once the time is up."""
         if (spare := self._spare(move)) < 0:
             return None
         before = self.drive.clock.now()
-        trial = run_pass(self.drive, move, feedforward, self.settings, self.response.recovery, before + spare)
+        last_start = before + spare - self._way(*move.position[[0, -1]])
+        trial = run_pass(self.drive, move, feedforward, self.settings, self.response.recovery, last_start)
         if trial.valid.mean() < self.settings.valid_fraction:
             return None
         if trial.valid.all():

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from bench.devices import Axis, Reference
 from bench.errors import InputError, RecordError
 from bench.learn import load
-from bench.learn._storage import _open_for_writing as open_for_writing
+from bench.learn import open_for_writing
 from bench.signals import Array, Signal
 
 from ._profiles import jerk_of

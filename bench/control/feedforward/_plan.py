@@ -33,7 +33,7 @@ def _cautious(planner: Planner) -> Planner:
 def within_force(planner: Planner, axis: Axis, mass: float, friction: float) -> Planner:
     """The planner, accelerating no harder than the force limit allows this load."""
     spare = max(_FORCE_SHARE * axis.force - friction, 0.05 * axis.force)
-    return replace(planner, acceleration=min(planner.acceleration, spare / mass))
+    return replace(planner, acceleration=spare / mass) if mass * planner.acceleration > spare else planner
 
 
 def _there_and_back(planner: Planner, far: float, speed: float) -> Reference:
@@ -72,7 +72,8 @@ def training_moves(planner: Planner) -> Iterator[Reference]:
     """Endless passes that cover the position-velocity plane ever more densely, `LAP` of them to a lap."""
 
     def sweeps(index: int) -> Reference:
-        return _there_and_back(planner, planner.upper, planner.speed * 0.2 ** _spread(index))
+        # The first runs under a crude feed-forward, so the second has the top speed again.
+        return _there_and_back(planner, planner.upper, planner.speed * 0.2 ** _spread(max(index - 1, 0)))
 
     for index in itertools.count(0, 2):
         yield from (sweeps(index), _tour(planner, index), _tour(planner, index + 1), sweeps(index + 1))

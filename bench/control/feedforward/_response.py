@@ -21,7 +21,7 @@ Spectrum = NDArray[np.complex128]
 Mask = NDArray[np.bool_]
 
 _MEMORY_S = 0.05  # of the difference equation that is fitted
-LOWEST_HZ = 2.0  # below, the probe is too short to tell, and the inverse is a stiffness and an integrator
+LOWEST_HZ = 2.0  # below, the probe is too short to tell, and the inverse is extrapolated as a cubic
 _FAINT = 1 / 40  # learning stops where the response has fallen to this share of its peak
 _AGREEMENT = 0.5  # and where the two directions of travel differ by this much from the whole
 
@@ -51,7 +51,13 @@ class Response:
         s = 2j * np.pi * np.maximum(self.frequency, LOWEST_HZ)
         inverse = 1 / self.position - self.integral_gain / s
         slow = np.count_nonzero(self.frequency < LOWEST_HZ)
-        inverse[:slow] = inverse[slow].real + 1j * inverse[slow].imag * np.arange(slow) / slow
+        near = slice(slow, 2 * slow)
+        powers = (1j * self.frequency[: 2 * slow, None]) ** np.arange(4)
+        both = (
+            np.vstack([powers[near].real, powers[near].imag]),
+            np.append(inverse[near].real, inverse[near].imag),
+        )
+        inverse[:slow] = powers[:slow] @ np.linalg.lstsq(*both)[0]
         force = self.filtered(error, inverse * low_pass(self.frequency, self.cutoff))
         if self.integral_gain:
             force += self.integral_gain * self.cycle * (np.cumsum(error) - error / 2)

@@ -19,7 +19,7 @@ BRISK = 0.05  # of the top speed; slower samples say little about mass and delay
 _POSITION_CELLS = 1000
 _SLOW = 0.002  # of the top speed; see `stretched`
 _FILTER_REACH_S = 0.04
-_SOUND = 0.01  # a cell with a lower mean weight would mislead a learner that takes no weights
+_SOUND = 0.01  # samples of less weight do not count as coverage, and would mislead a learner without weights
 _TOLERATED = 10  # times the error of the best fifth of all samples halves a weight
 
 
@@ -125,7 +125,7 @@ class Training:
 
     @cached_property
     def region(self) -> Region:
-        return Region.around(self.rows.X[:, 0], self.rows.X[:, 1])
+        return Region.around(*self.rows.X[self.rows.weight > _SOUND, :2].T)
 
     def samples(self, inputs: int = 2) -> Samples:
         """The means of small cells over the first `inputs` states: as good a fit from a tenth of the rows."""

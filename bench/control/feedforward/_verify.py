@@ -1,6 +1,7 @@
 """Running a frozen feed-forward, to see whether the machine is still the one that it was learnt on."""
 
 import numpy as np
+from numpy.polynomial.legendre import legvander
 
 from bench.devices import Trial
 from bench.errors import InputError
@@ -17,9 +18,10 @@ def check_delay(model: FeedforwardModel, trial: Trial, response: Response) -> fl
     """
     one = Pass.of(trial, response)
     rows, sent = Rows.of([one]), model(trial.reference)
-    _, velocity, acceleration, _ = rows.motion
+    position, velocity, acceleration, _ = rows.motion
     rate = np.gradient(sent, trial.reference.cycle)[one.usable]
-    terms = np.column_stack([rate, np.ones_like(rate), np.sign(velocity), velocity, acceleration])
+    smooth = legvander(2 * (position - position.min()) / np.ptp(position) - 1, 6)
+    terms = np.column_stack([rate, smooth, smooth * np.sign(velocity)[:, None], velocity, acceleration])
     brisk = np.abs(velocity) > BRISK * np.abs(velocity).max()
     terms, missing = terms[brisk], (rows.needed - sent[one.usable])[brisk]
     weights = np.linalg.lstsq(terms, missing)[0]
