@@ -39,9 +39,9 @@ def trained(hand_eye: HandEye, shared: Shared, learner: Any, full: bool) -> tupl
     return samples, shared(f"servos {key}", lambda: fit_servos(samples, hand_eye.settings, methods, learner))
 
 
-def require_above_noise(record: Recorder, scatter: Scatter, name: str, observations: int) -> None:
-    """Refuse a pixel bound that a perfect model would miss, when so many observations enter each error."""
-    bound, floor = record.bound(name), scatter.floor_px(observations)
+def require_above_noise(record: Recorder, scatter: Scatter, name: str) -> None:
+    """Refuse a pixel bound that a perfect model would miss."""
+    bound, floor = record.bound(name), scatter.floor_px
     if bound and bound.upper is not None and bound.upper < floor:
         raise RigFileError(
             f"bounds.{name}: {bound.upper:g} px is below the {floor:.2g} px that the detector's scatter alone "
@@ -49,13 +49,14 @@ def require_above_noise(record: Recorder, scatter: Scatter, name: str, observati
         )
 
 
+def named(method: str, name: str) -> str:
+    return name if method == "learned" else f"{method}_{name}"
+
+
 def judge(record: Recorder, method: str, name: str, value: Any, units: str) -> None:
-    """`learned` must have a bound. A baseline is stored under its own name, and asserted if it has one."""
+    """`learned` must have a bound. A baseline is asserted only if it has one."""
     __tracebackhide__ = True
-    if method == "learned":
-        record.check(name, value, units)
-    else:
-        record.measure(f"{method}_{name}", value, units)
+    (record.check if method == "learned" else record.measure)(named(method, name), value, units)
 
 
 def archive_training(record: Recorder, name: str, samples: Samples, servos: Mapping[str, Servo]) -> None:

@@ -16,7 +16,7 @@ from . import _arm
 
 
 def test_planar_steps(hand_eye, servo_learner, shared, record, seed, full):
-    _arm.require_above_noise(record, _arm.still_scene(hand_eye, shared), "step_error", observations=3)
+    _arm.require_above_noise(record, _arm.still_scene(hand_eye, shared), "step_error")
     samples, servos = _arm.trained(hand_eye, shared, servo_learner, full)
     _arm.archive_training(record, "planar", samples, servos)
     _arm.archive_domains(record, samples, servos["local_linear"])
@@ -35,9 +35,7 @@ def test_planar_steps(hand_eye, servo_learner, shared, record, seed, full):
 @pytest.mark.full
 def test_few_poses(hand_eye, servo_learner, shared, record, seed):
     """Rig time is what users pay for: the same steps after a quarter of the poses."""
-    _arm.require_above_noise(
-        record, _arm.still_scene(hand_eye, shared), "few_poses_step_error", observations=3
-    )
+    _arm.require_above_noise(record, _arm.still_scene(hand_eye, shared), "few_poses_step_error")
     samples = explore(hand_eye, hand_eye.settings.few_poses)
     servos = fit_servos(samples, hand_eye.settings, ["learned", "calibrated"], servo_learner)
     _arm.archive_training(record, "few_poses", samples, servos)
@@ -54,7 +52,7 @@ def test_frozen_servo(hand_eye, frozen_model, record):
     """A saved model on its fixed steps. Nothing is fitted, so a rig that has changed cannot hide."""
     model = PlanarModel.load(frozen_model)
     steps = model.fixed_steps(hand_eye)
-    _arm.require_above_noise(record, measure_scatter(hand_eye, 10), "frozen_step_error", observations=3)
+    _arm.require_above_noise(record, measure_scatter(hand_eye, 10), "frozen_step_error")
 
     trials = run_steps(hand_eye, {"learned": model}, steps)
 

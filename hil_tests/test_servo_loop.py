@@ -18,7 +18,7 @@ def controllers(hand_eye, servos, response):
 
 
 def test_closed_loop(hand_eye, servo_learner, shared, record, seed, full):
-    settings, floor = hand_eye.settings, _arm.still_scene(hand_eye, shared).floor_px(2)
+    settings, floor = hand_eye.settings, _arm.still_scene(hand_eye, shared).floor_px
     if settings.tolerance_px < floor:
         raise RigFileError(f"servo.tolerance_px: the detector's scatter needs at least {floor:.2g}")
     _, servos = _arm.trained(hand_eye, shared, servo_learner, full)
@@ -32,11 +32,12 @@ def test_closed_loop(hand_eye, servo_learner, shared, record, seed, full):
         record.check("unconverged_runs", (~trials["learned"].converged).sum(), "1", upper=0)
         for method, trial in trials.items():
             _arm.judge(record, method, "steps_to_converge", trial.steps.mean(), "1")
+            record.measure(_arm.named(method, "extra_steps"), trial.extra_steps.mean(), "1")
 
 
 def test_image_path(hand_eye, servo_learner, shared, record, seed, full):
     for name in ("path_error", "path_peak_error"):
-        _arm.require_above_noise(record, _arm.still_scene(hand_eye, shared), name, observations=2)
+        _arm.require_above_noise(record, _arm.still_scene(hand_eye, shared), name)
     _, servos = _arm.trained(hand_eye, shared, servo_learner, full)
     response = measure_response(hand_eye)
 

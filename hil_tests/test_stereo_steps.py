@@ -7,7 +7,7 @@ from . import _arm
 
 def test_stereo_steps(stereo_hand_eye, servo_learner, shared, record, seed, full):
     hand_eye = stereo_hand_eye
-    _arm.require_above_noise(record, _arm.still_scene(hand_eye, shared), "stereo_step_error", observations=3)
+    _arm.require_above_noise(record, _arm.still_scene(hand_eye, shared), "stereo_step_error")
     samples, servos = _arm.trained(hand_eye, shared, servo_learner, full)
     _arm.archive_training(record, "stereo", samples, servos)
 

@@ -17,8 +17,10 @@ from ._samples import Samples
 from ._servo import Servo, UnsafeModel
 
 CELLS = 48  # along the image's diagonal
-NEIGHBOURS = 14  # poses behind each local quadratic, which has 6 terms
+NEIGHBOURS = 20  # poses behind each local cubic, which has 10 terms
 STANDARD_ERRORS = 3.0
+PARTS = 8  # of a step, each with its own worst case
+RINGS_PER_CELL = 4
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Response:
 
     @classmethod
     def of(cls, samples: Samples, limits: ArmLimits) -> "Response":
-        """Fit a quadratic to the poses around each node: its slope is J, and its misfit J's uncertainty."""
+        """Fit a cubic to the poses around each node: its slope is J, and its misfit J's uncertainty."""
         if len(samples.axes) != 2:
             raise ValueError("the contraction bound is for one camera and moves in a plane")
         atlas = Atlas(samples, limits)
@@ -44,25 +46,23 @@ class Response:
         offsets = samples.y[nearby] - atlas.locate(nodes)[0][:, None, samples.axes]
         scale = np.abs(offsets).max(axis=(1, 2), keepdims=True)
         a, b = np.moveaxis(offsets / scale, -1, 0)
-        terms = np.stack([a, b, np.ones_like(a), a * a, a * b, b * b], axis=-1)
-        inverse = np.linalg.inv(terms.mT @ terms + 1e-9 * np.eye(6))
-        weights = inverse @ terms.mT @ samples.X[nearby]
-        misfit = np.square(terms @ weights - samples.X[nearby]).sum(axis=(1, 2), keepdims=True)
-        covariance = misfit / (NEIGHBOURS - 6) * inverse[:, :2, :2] / scale**2
-        return cls(nodes, cell, weights[:, :2].mT / scale, covariance, atlas)
+        terms = np.stack(
+            [a, b, np.ones_like(a), a * a, a * b, b * b, a**3, a * a * b, a * b * b, b**3], axis=-1
+        )
+        slopes, covariance = _slopes(terms, samples.X[nearby])
+        # The misfit does not show all the bias of a fit. What the cubic terms change is taken as its size.
+        bias = slopes - _slopes(terms[..., :6], samples.X[nearby])[0]
+        covariance += bias @ bias.mT / STANDARD_ERRORS**2
+        return cls(nodes, cell, slopes.mT / scale, covariance / scale**2, atlas)
 
 
 @dataclass(frozen=True)
 class Contraction:
-    """At each node, a bound on the share of a step's pixel error that is left after it."""
+    """No step leaves more than `bound` times its pixel error. `factor` shows where that comes from."""
 
+    bound: float
     grid_px: Array
     factor: Array
-
-    @property
-    def bound(self) -> float:
-        """Below 1, the closed loop converges from anywhere on the grid."""
-        return float(self.factor.max())
 
     def require(self) -> None:
         """Raise `UnsafeModel` unless the bound is below 1."""
@@ -83,22 +83,37 @@ def contraction(servo: Servo, response: Response, max_step_px: float) -> Contrac
     nodes = response.grid_px
     matrices = servo.matrices(nodes, response.cell_px / 2)
     # How far from where M is read J may be met, if the step goes as planned: the smooth form changes its
-    # matrix along the way, the local form keeps that of the start. The grid adds a cell.
-    planned = (0.0 if servo.potential else max_step_px) + response.cell_px
+    # matrix along the way, the local form keeps that of the start.
+    planned = 0.0 if servo.potential else max_step_px
     tree = KDTree(nodes)
-    pairs = tree.sparse_distance_matrix(tree, planned + max_step_px, output_type="ndarray")
+    pairs = tree.sparse_distance_matrix(tree, planned + max_step_px + response.cell_px, output_type="ndarray")
     M, J = matrices[pairs["i"]], response.jacobian[pairs["j"]]
-    variance = np.einsum("nk,nk->n", *(m.reshape(-1, 4) for m in (response.covariance[pairs["j"]] @ M, M)))
+    variance = (response.covariance[pairs["j"]] @ M * M).sum(axis=(1, 2))
     norms = _spectral_norm(np.eye(2) - J @ M) + STANDARD_ERRORS * np.sqrt(variance)
-    norms[~np.isfinite(norms)] = np.inf
 
-    # A step strays from its plan by at most the bound times its length, so widen until that is included.
+    # worst[node, ring]: the largest norm within that many rings of the node.
+    ring = np.ceil(pairs["v"] / response.cell_px * RINGS_PER_CELL).astype(int)
+    worst = np.zeros((len(nodes), ring.max() + 1))
+    np.maximum.at(worst, (pairs["i"], ring), np.where(np.isfinite(norms), norms, np.inf))
+    worst = np.maximum.accumulate(worst, axis=1)
+
+    # A step strays from its plan by at most the bound times the way it has come. Widen until that is included.
     bound = 0.0
-    while (wider := norms[met := pairs["v"] <= planned + bound * max_step_px].max()) > bound:
+    while True:
+        radii = response.cell_px + (planned + min(bound, 1.0) * max_step_px) * np.arange(1, PARTS + 1) / PARTS
+        rings = np.ceil(radii / response.cell_px * RINGS_PER_CELL).astype(int).clip(max=ring.max())
+        if (wider := float(worst[:, rings].max(axis=0).mean())) <= bound:
+            return Contraction(bound, nodes, worst[:, rings].mean(axis=1))
         bound = wider
-    factor = np.zeros(len(nodes))
-    np.maximum.at(factor, pairs["i"][met], norms[met])
-    return Contraction(nodes, factor)
+
+
+def _slopes(terms: Array, pixels: Array) -> tuple[Array, Array]:
+    """Least-squares weights of the first two terms, and their covariance summed over u and v."""
+    count, width = terms.shape[1:]
+    inverse = np.linalg.inv(terms.mT @ terms + 1e-10 * np.eye(width))
+    weights = inverse @ (terms.mT @ pixels)
+    misfit = np.square(terms @ weights - pixels).sum(axis=(1, 2), keepdims=True)
+    return weights[:, :2], misfit / (count - width) * inverse[:, :2, :2]
 
 
 def _spectral_norm(matrices: Array) -> Array:

@@ -98,7 +98,7 @@ class _Explorer:
                 self.hand_eye.cameras[0].name,
                 f"the target moved by only {shift:.1f} px when the arm moved {tried * 1e3:.1f} mm along "
                 f"{'xyz'[axis]}. Exactly one of camera and target must ride on the arm, the picture must be "
-                "live, and arm.limits must leave room along that axis",
+                "live, servo.plane must run across the image, and arm.limits must leave room along that axis",
             )
 
     def require_plane_in_view(self) -> None:

@@ -24,37 +24,27 @@ def default_learner() -> Any:
 class FittedServo(Servo):
     """A servo around a scikit-learn estimator, with the data exactly as it was fitted on them."""
 
-    def __init__(self, estimator: Any, X: Array, y: Array, axes: tuple[int, ...]) -> None:
-        super().__init__(axes)
-        self.estimator = clone(estimator).fit(X, y)
+    def __init__(self, samples: Samples, estimator: Any, X: Array, y: Array, **weights: Array) -> None:
+        super().__init__(samples.axes)
+        self.estimator = clone(estimator).fit(X, y, **weights)
+        self.basis = samples.basis
         self.X = X
         self.y = y
+        self._weights = weights
 
     def signals(self) -> dict[str, Signal]:
-        return {"X": Signal(self.X, "px"), "y": Signal(self.y, "m")}
+        plain = {name: Signal(values, "1") for name, values in {"basis": self.basis, **self._weights}.items()}
+        return {"X": Signal(self.X, "px"), "y": Signal(self.y, "m"), **plain}
 
 
 class SmoothServo(FittedServo):
     """Learns the position h(pixels), and moves by h(target) - h(current)."""
 
     def __init__(self, samples: Samples, learner: Any) -> None:
-        # Two cameras see nearly the same thing, and depth hides in the small difference. Along the principal
-        # axes that difference is an input of its own.
-        self.basis = np.eye(2)
-        if len(samples.axes) == 3:
-            self.basis = np.linalg.svd(samples.X - samples.X.mean(axis=0), full_matrices=False)[2].T
-        super().__init__(learner, samples.X @ self.basis, samples.y, samples.axes)
+        super().__init__(samples, learner, samples.X @ samples.basis, samples.y)
 
     def moves(self, current: Array, target: Array) -> Array:
         return differences(self.estimator, current @ self.basis, target @ self.basis)
-
-    def checked(self) -> Self:
-        """Itself, unless its poses span too few directions."""
-        _require_spread(self.y - self.y.mean(axis=0), "the training poses")
-        return self
-
-    def signals(self) -> dict[str, Signal]:
-        return super().signals() | {"basis": Signal(self.basis, "1")}
 
 
 class LocalServo(FittedServo):
@@ -67,31 +57,34 @@ class LocalServo(FittedServo):
 
     def __init__(self, samples: Samples, max_models: int, pairs: np.ndarray | None = None) -> None:
         start, end = (samples.pairs if pairs is None else pairs).T
-        width = samples.X.shape[1]
+        inputs, width = samples.X @ samples.basis, samples.X.shape[1]
         network = LocalLinearNetwork(
             max_models=max_models,
-            gate_columns=list(range(width)),
+            gate_columns=list(range(len(samples.axes))),
             regression_columns=list(range(width, 2 * width)),
             fit_intercept=False,
             random_state=0,
         )
-        X, y = _gated(samples.X[start], samples.X[end]), samples.y[end] - samples.y[start]
-        super().__init__(network, X, y, samples.axes)
+        moves = samples.y[end] - samples.y[start]
+        # Errors count relative to the move's length, or the image's corners would take all the models.
+        squares = np.square(moves).sum(axis=1)
+        weights = 1 / np.maximum(squares / np.median(squares), 0.25)
+        super().__init__(samples, network, _gated(inputs[start], inputs[end]), moves, sample_weight=weights)
         self._step = self.estimator.compile()
 
     def moves(self, current: Array, target: Array) -> Array:
-        return np.array([self._step(row) for row in _gated(current, target)])
+        return np.array([self._step(row) for row in _gated(current @ self.basis, target @ self.basis)])
 
     def domains(self, pixels: Array) -> np.ndarray:
         """The number of the model in charge at each row of pixels."""
-        return np.asarray(self.estimator.domain(_gated(pixels, pixels)))
+        return np.asarray(self.estimator.domain(_gated(pixels @ self.basis, pixels @ self.basis)))
 
     def checked(self) -> Self:
         """Itself, unless the moves in one of its domains span too few directions."""
         domains = self.estimator.domain(self.X)
         for domain in np.unique(domains):
-            pixel = self.X[domains == domain, :2].mean(axis=0)
-            _require_spread(self.y[domains == domain], f"the training moves near pixel {pixel.round()}")
+            pixel = self.X[domains == domain, : len(self.basis)].mean(axis=0) @ self.basis.T
+            require_spread(self.y[domains == domain], f"the training moves near pixel {pixel.round()}")
         return self
 
 
@@ -105,7 +98,8 @@ def _gated(current: Array, target: Array) -> Array:
     return np.hstack([current, target - current])
 
 
-def _require_spread(moves: Array, what: str) -> None:
+def require_spread(moves: Array, what: str) -> None:
+    """Refuse moves that do not span every axis."""
     spread = np.linalg.eigvalsh(moves.T @ moves)
     if not spread[0] > LEAST_SPREAD**2 * spread[-1]:
         raise UnsafeModel(f"{what} span fewer than {moves.shape[1]} directions, so the model cannot steer")

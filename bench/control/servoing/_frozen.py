@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from bench.errors import InputError, LimitError, RecordError
-from bench.learn import load
-from bench.learn._storage import _open_for_writing
+from bench.learn import load, open_for_writing
 from bench.signals import Array
 
 from ._atlas import Atlas
@@ -43,6 +42,10 @@ class PlanarModel(Servo):
     start: Array
     rotation: Array
     reference_px: Array
+
+    def __post_init__(self) -> None:
+        if len(set(self.axes)) != 2 or not self.max_step_px > 0:
+            raise ValueError("a planar model needs two axes and a positive max_step_px")
 
     @classmethod
     def of(cls, servo: SmoothServo, samples: Samples, hand_eye: HandEye) -> Self:
@@ -104,7 +107,7 @@ class PlanarModel(Servo):
         return "".join("xyz"[axis] for axis in self.axes)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        with _open_for_writing(path) as file:
+        with open_for_writing(path) as file:
             file.attrs.update(
                 HEADER, format_version=FORMAT_VERSION, plane=self._plane, max_step_px=self.max_step_px
             )
@@ -132,5 +135,7 @@ class PlanarModel(Servo):
                     imaging={key: float(value) for key, value in file["camera"].attrs.items()},
                     **{name: file[name][...] for name in ARRAYS},
                 )
-        except (OSError, KeyError, RuntimeError) as error:
+        except RecordError:
+            raise
+        except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
             raise RecordError(f"{path} is missing, damaged or not a model file: {error}") from error

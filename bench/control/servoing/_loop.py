@@ -16,6 +16,8 @@ from ._references import Steps
 from ._servo import Servo, UnsafeModel, shortened
 from ._steps import rms
 
+OFF_PLANE_M = 0.002
+
 
 def measure_response(hand_eye: HandEye) -> Response:
     """How the image moves with the arm now, from a short exploration that relies on no model."""
@@ -29,10 +31,17 @@ class LoopTrial:
     goal_px: Array
     pixels: list[Array]
     converged: np.ndarray
+    max_step_px: float
 
     @property
     def steps(self) -> Array:
         return np.array([len(pixels) - 1.0 for pixels in self.pixels])
+
+    @property
+    def extra_steps(self) -> Array:
+        """The steps beyond those that the limit on their length asks of a perfect model."""
+        distance = np.linalg.norm([pixels[0] for pixels in self.pixels] - self.goal_px, axis=(1, 2))
+        return self.steps - np.ceil(distance / self.max_step_px)
 
     def signals(self) -> dict[str, Signal]:
         run = np.arange(len(self.pixels)).repeat([len(pixels) for pixels in self.pixels])
@@ -78,13 +87,19 @@ class Controller:
         self._atlas = response.atlas
 
     def converge(self, goal_px: ArrayLike) -> Array:
-        """Step from where the arm is until the target is within `tolerance_px` of the goal, or `max_steps`.
+        """Step from where the arm is until the target is within `tolerance_px` of the goal.
 
-        Returns every pixel observed, the start's first.
+        Returns every pixel observed, the start's first. Raises `LimitError` if `max_steps` are not enough.
         """
         goal = self._within_region(goal_px)[0]
-        view = View(self._hand_eye.arm.pose().position, self._hand_eye.look())
-        return np.array([view.pixels for view in self._converge(view, goal)])
+        position, start = self._hand_eye.arm.pose().position, self._atlas.samples.position[0]
+        if abs(np.delete(position - start, self._hand_eye.axes)[0]) > OFF_PLANE_M:
+            raise LimitError("the arm is not in the plane in which the contraction bound was checked")
+        views = self._converge(View(position, self._hand_eye.look()), goal)
+        if not self._arrived(views[-1], goal):
+            miss = np.linalg.norm(views[-1].pixels - goal)
+            raise LimitError(f"still {miss:.2g} px from the goal after servo.max_steps ({len(views) - 1})")
+        return np.array([view.pixels for view in views])
 
     def run(self, runs: Steps) -> LoopTrial:
         """Converge from each start to its goal."""
@@ -95,7 +110,7 @@ class Controller:
             pixels.append(np.array([view.pixels for view in views]))
             converged.append(self._arrived(views[-1], goals[index]))
         self._hand_eye.move_to(self._hand_eye.start)
-        return LoopTrial(goals, pixels, np.array(converged))
+        return LoopTrial(goals, pixels, np.array(converged), self._settings.max_step_px)
 
     def follow(self, path_px: ArrayLike) -> PathTrial:
         """Converge to the path's first pixel, then make one step to each of the others.

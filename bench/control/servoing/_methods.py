@@ -8,7 +8,7 @@ from bench.settings import did_you_mean
 
 from ._broyden import BroydenServo
 from ._calibrated import CalibratedServo
-from ._forms import LocalServo, SmoothServo
+from ._forms import LocalServo, SmoothServo, require_spread
 from ._samples import Samples
 from ._servo import Servo
 from ._settings import ServoSettings
@@ -21,12 +21,11 @@ def fit_servos(
     samples: Samples, settings: ServoSettings, methods: Iterable[str] = DEFAULT_METHODS, learner: Any = None
 ) -> dict[str, Servo]:
     """Fit each named method. `learner` is a scikit-learn estimator with vector outputs, for `learned`."""
+    require_spread(samples.y - samples.y.mean(axis=0), "the training poses")
     fits: dict[str, Callable[[], Servo]] = {
-        "learned": lambda: SmoothServo(
-            samples, settings.make_learner() if learner is None else learner
-        ).checked(),
+        "learned": lambda: SmoothServo(samples, settings.make_learner() if learner is None else learner),
         "local_linear": lambda: LocalServo(samples, settings.local_models).checked(),
-        "affine": lambda: LocalServo(samples, 1).checked(),
+        "affine": lambda: LocalServo(samples, 1),
         "calibrated": lambda: CalibratedServo(samples),
         "broyden": lambda: BroydenServo(samples),
     }

@@ -39,6 +39,17 @@ class Samples:
         return self.position[:, self.axes]
 
     @cached_property
+    def basis(self) -> Array:
+        """`X @ basis` is what the learners see.
+
+        Two cameras see nearly the same thing, and depth hides in the small difference. Along the principal
+        axes that difference is an input of its own. One camera's pixels stay as they are.
+        """
+        if len(self.axes) == 2:
+            return np.eye(2)
+        return np.linalg.svd(self.X - self.X.mean(axis=0), full_matrices=False)[2].T
+
+    @cached_property
     def pairs(self) -> np.ndarray:
         """Rows of (from, to) that join each pose with all its neighbours, in both directions."""
         count = min(NEIGHBOURS[len(self.axes)], len(self) - 1)

@@ -31,9 +31,10 @@ class Scatter:
         """Of one observation about the mean."""
         return float(np.sqrt(self.pixels.var(axis=0, ddof=1).sum(axis=-1).mean()))
 
-    def floor_px(self, observations: int) -> float:
-        """The RMS error that a perfect model shows when this many observations enter each result."""
-        return self.rms_px * observations**0.5
+    @property
+    def floor_px(self) -> float:
+        """The RMS pixel error that even a perfect step shows: its start and its result are both observed."""
+        return self.rms_px * 2**0.5
 
     def signals(self) -> dict[str, Signal]:
         return {"pixels": Signal(self.pixels, "px")}
