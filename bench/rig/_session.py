@@ -34,10 +34,11 @@ class Session:
         self.clock: Clock = WallClock()
         self.identities: dict[str, Identity] = {}
         self.claim = claim or Claim(rig)
+        self.expects_faults = False  # set by a test that injects faults and judges them itself
         self._own_claim = claim is None
         self._attended = attended
         self._devices: dict[str, Any] = {}
-        self._started: list[str] = []
+        self._started: dict[str, bool] = {}  # whether `start` also returned
         self._homed: set[str] = set()
         self._unconfirmed: set[str] = set()
         self._stack = ExitStack()
@@ -76,8 +77,9 @@ class Session:
         if name not in self._started:
             if self.guarded(name):
                 self._admit(name)
-            self._started.append(name)  # from here on it is stopped, even if `start` fails halfway
+            self._started[name] = False  # from here on it is stopped, even if `start` fails halfway
             device.start()
+            self._started[name] = True
         if home and name in ("drive", "arm") and name not in self._homed:
             device.home()
             self._homed.add(name)
@@ -92,7 +94,7 @@ class Session:
         if name != "operator":
             self.lock()
         settings = self.rig.devices[name]
-        if self._served(name):
+        if self.served(name):
             settings = self.rig.connected(name, self.world.connections[name])
         if name in self._devices:
             self._devices[name].close()  # an earlier attempt failed
@@ -117,7 +119,7 @@ class Session:
         """The state files of those named devices that outlive a session, or rehearse doing so."""
         files = []
         for name in names:
-            if name in self.rig.devices and not self._served(name):
+            if name in self.rig.devices and not self.served(name):
                 files.append(StateFile(name, self.rig.devices[name].lock_name() or f"{self.rig.name} {name}"))
             elif name in self.rig.devices and self.rig.rehearse:
                 files.append(StateFile(name, f"the simulated {name} of {self.rig.name}"))
@@ -128,7 +130,7 @@ class Session:
 
     def guarded(self, name: str) -> bool:
         """Whether an opened device needs commissioning and permission. A rig file's word does not exempt it."""
-        stand_in = self._served(name) or self.identities[name].stand_in
+        stand_in = self.served(name) or self.identities[name].stand_in
         return name in POWERED and (self.rig.rehearse or not stand_in)
 
     def tied_to(self, name: str) -> dict[str, Any]:
@@ -140,31 +142,49 @@ class Session:
     def stop(self, error: BaseException | None = None) -> None:
         """Stop all that was started: motion first, then power. `error` is why, if something went wrong.
 
-        Every device is tried. Raises `StopUnconfirmed` if any did not confirm. Safe to repeat.
+        Every device is tried. Raises `StopUnconfirmed` if any did not confirm, and otherwise the
+        `SafetyStop` of a device that had faulted unnoticed. Safe to repeat.
         """
         with held_back():
             cause = _safety_stop_in(error)
-            order = [name for name in POWERED if name in self._started]
-            order += [name for name in self._started if name not in POWERED]
-            failures: dict[str, Exception] = {}
-            for name in order:
-                if name == "supply" and cause and cause.device == "drive" and not failures:
-                    # The drive is at rest, and the supply may know why it faulted.
-                    for finding in self._try_each([name], lambda supply: supply.check()).values():
-                        cause.cause += f" ({finding})"
-                failures |= self._try_each([name], lambda device: device.stop())
-            self._unconfirmed |= failures.keys()
-            guarded = self.state_files(name for name in order if self.guarded(name))
-            self._started.clear()
-            self._homed.clear()
-            unconfirmed = _unconfirmed(failures, cause) if failures else None
-            if stop := unconfirmed or cause:
+            guarded = self.state_files(name for name in self._started if self.guarded(name))
+            failures, unnoticed = self._stop_devices(cause)
+            if cause and unnoticed:
+                cause.cause += f" ({unnoticed})"
+            found = _unconfirmed(failures, cause) if failures else None if cause else unnoticed
+            if stop := found or cause:
                 self.claim.latch(str(stop), guarded)
             for file in guarded:
                 with file.edit() as state:
                     state.in_use_by = ""
-            if unconfirmed:
-                raise unconfirmed from error
+            if found:
+                raise found from error
+
+    def _stop_devices(self, cause: SafetyStop | None) -> tuple[dict[str, Exception], SafetyStop | None]:
+        """The stops that failed, and a fault that no error has told of."""
+        order = [name for name in POWERED if name in self._started]
+        order += [name for name in self._started if name not in POWERED]
+        failures: dict[str, Exception] = {}
+        faults: dict[str, Exception] = {}
+        for name in order:
+            ask = self._started[name] and not self.expects_faults and not (cause and cause.device == name)
+            if name == "supply" and self._holds_load():
+                continue
+            if (
+                name == "supply" and ask and not failures
+            ):  # after a failed stop, cutting the power cannot wait
+                faults |= self._try_each([name], lambda supply: supply.check())
+            failures |= self._try_each([name], lambda device: device.stop())
+            if name == "arm" and ask:
+                faults |= self._try_each([name], lambda arm: arm.check())
+        self._started.clear()
+        self._homed.clear()
+        self._unconfirmed |= failures.keys()
+        return failures, next((fault for fault in faults.values() if isinstance(fault, SafetyStop)), None)
+
+    def _holds_load(self) -> bool:
+        """Whether the drive is all that keeps a load from falling, its brake having failed."""
+        return bool(getattr(self._devices.get("drive"), "holding", False))
 
     def close(self, error: BaseException | None = None) -> None:
         """Stop, restore the devices' settings, disconnect, and end the world."""
@@ -172,12 +192,14 @@ class Session:
             try:
                 self.stop(error)
             finally:
-                failures = self._try_each(reversed(self._devices), lambda device: device.close())
+                names = [n for n in reversed(self._devices) if n != "supply" or not self._holds_load()]
+                failures = self._try_each(names, lambda device: device.close())
             if failures and not error and not self._unconfirmed:
                 name, failure = next(iter(failures.items()))
                 raise DeviceError(name, f"did not close cleanly: {failure}") from failure
 
-    def _served(self, name: str) -> bool:
+    def served(self, name: str) -> bool:
+        """Whether this session's own world stands in for the device."""
         return self.world is not None and name in self.world.connections
 
     def _admit(self, name: str) -> None:

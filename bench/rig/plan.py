@@ -1,0 +1,69 @@
+"""What a run of the experiments would cost the rig, worked out without moving it."""
+
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from bench.control import feedforward, servoing
+from bench.records import Recorder
+from bench.signals import Signal
+
+from ._commission_axis import commission_axis
+from ._rig import Rig
+from ._session import Session
+
+
+def describe_plan(rig: Rig, seed: int = 0, full: bool = False) -> str:
+    """Duration, travel and force for each device, beside the limits of the rig file."""
+    lines = [f"Plan for {rig.name}{' (simulated)' if rig.simulated else ''}. Nothing has moved."]
+    if drive := rig.devices.get("drive"):
+        axis, duty, load = drive.axis, drive.new_duty(), _load(rig, seed)
+        # With no load on record, a token one leaves the moves at their fastest.
+        mass, friction = (load["mass"], load["friction"]) if load else (1e-9, 0.0)
+        plan = feedforward.plan_duty(rig.motor, axis, seed, full, mass, friction)
+        limits = {"duration": duty.time_limit, "travel": duty.travel_limit}
+        if load:
+            limits |= {"peak_force": axis.force, "rms_force": duty.rms_force_limit}
+        lines += _rows("drive", plan, limits)
+        if not load:
+            lines.append(
+                f"  peak force and RMS force: at most {axis.force:g} {axis.force_units}, the force limit."
+            )
+            lines.append("  For an estimate, let `servobench commission` measure the load.")
+    if arm := rig.devices.get("arm"):
+        plan = servoing.plan_duty(rig.servo, arm.limits, len(rig.cameras), full)
+        lines += _rows(
+            "arm", plan, {"duration": arm.limits.time_per_run_s, "travel": arm.limits.travel_per_run_m}
+        )
+    return "\n".join(lines)
+
+
+def _rows(device: str, plan: Mapping[str, Signal], limits: Mapping[str, float | None]) -> list[str]:
+    rows = [device]
+    for name, limit in limits.items():
+        value, units = float(plan[name].values), plan[name].units  # type: ignore[arg-type]
+        label = name.replace("_", " ").replace("rms", "RMS")
+        verdict = "no limit set" if limit is None else f"limit {limit:g} {units}"
+        if limit is not None and value > limit:
+            verdict += ": the run would be cut short"
+        rows.append(f"  {label:11}{value:8.4g} {units:4} {verdict}")
+    return rows
+
+
+def _load(rig: Rig, seed: int) -> dict[str, float] | None:
+    """Mass and friction as commissioning measured them. A stand-in is commissioned on the spot."""
+    with Session(rig, seed) as session:
+        stand_in = session.served("drive")
+        for file in session.state_files(["drive"]):
+            if commissioning := file.read().commissioning:
+                return commissioning.facts
+    if not stand_in:
+        return None
+    alone = {"rehearse": False, "operator": {"driver": "scripted"}, "plant": {"faults": []}}
+    with (
+        Session(rig.changed(alone), seed, attended=True) as session,
+        tempfile.TemporaryDirectory() as scratch,
+    ):
+        return commission_axis(
+            session.device("drive", home=False), session.operator(), Recorder(Path(scratch), "plan")
+        )
