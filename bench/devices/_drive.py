@@ -68,8 +68,8 @@ class BaseDrive(ABC):
         """Home the axis. `_de_energise` is called afterwards."""
 
     @abstractmethod
-    def _energise(self, limits: Axis) -> None:
-        """Hold the present position with the watchdog armed, and keep to this travel and force."""
+    def _energise(self, limits: Axis) -> float:
+        """Hold the present position, within this travel and force, watchdog armed. Returns the target held."""
 
     @abstractmethod
     def _stream(self, position: Array, force: Array) -> Readings:
@@ -101,8 +101,7 @@ class BaseDrive(ABC):
         self._de_energise()
 
     def home(self) -> None:
-        if self._allowed:
-            raise LimitError("home() must be called outside `with drive.enabled():`")
+        self._refuse_if_energised("home")
         axis, began = self.axis, self.clock.now()
         self.duty.afford(0.0, 0.0)
         self._homed = False
@@ -151,6 +150,7 @@ class BaseDrive(ABC):
         self._run(np.full(cycles, self._held[0]), np.full(cycles, self._held[1]))
 
     def jog(self, relative: Reference, force_limit: float, feedforward: Feedforward | None = None) -> Trial:
+        self._refuse_if_energised("jog")
         axis, here = self.axis, self.position()
         if not 0 < force_limit <= axis.force:
             raise LimitError(f"a jog's force limit must be above 0 and at most {axis.force:g}")
@@ -165,6 +165,10 @@ class BaseDrive(ABC):
         if self._allowed is None:
             raise LimitError("the drive is not energised; move it inside `with drive.enabled():`")
         return self._allowed
+
+    def _refuse_if_energised(self, method: str) -> None:
+        if self._allowed:
+            raise LimitError(f"{method}() must be called outside `with drive.enabled():`")
 
     def _refuse_if_tripped(self) -> None:
         if self._tripped:
@@ -184,8 +188,8 @@ class BaseDrive(ABC):
 
     def _switch_on(self, limits: Axis) -> None:
         self.duty.rest(self.clock.now() - self._resting_since)
-        self._energise(limits)
-        self._allowed, self._held, self._settled = limits, (self.position(), 0.0), False
+        self._held = self._energise(limits), 0.0
+        self._allowed, self._settled = limits, False
         self._expect_pause(0.0)
 
     @contextmanager

@@ -99,5 +99,12 @@ class DriveSettings(DeviceSettings):
         return float(self.value("quick_stop_m_s2", self.value("acceleration_m_s2")))
 
     def new_duty(self) -> Duty:
-        limits = self.value("rms_force_n"), self.value("travel_per_run_m"), self.time_per_run_s
-        return Duty(self.axis, *limits, self.cooldown_s, self.cooldown_every_s)
+        return Duty(
+            self.value("travel_per_run_m"),
+            self.time_per_run_s,
+            self.axis.position_units,
+            axis=self.axis,
+            rms_force_limit=self.value("rms_force_n"),
+            cooldown=self.cooldown_s,
+            cooldown_every=self.cooldown_every_s,
+        )

@@ -1,4 +1,4 @@
-"""The heat and wear that one run may cost an axis."""
+"""The heat and wear that one run may cost a machine."""
 
 from dataclasses import dataclass, field
 
@@ -11,18 +11,41 @@ from ._axis import Axis
 
 
 @dataclass
-class Duty:
-    """Budgets and what has been spent of them. One object serves all tests of a run."""
+class Budget:
+    """The travel and time that a run may take, and what it has taken. One object serves all its tests."""
+
+    travel_limit: float | None
+    time_limit: float | None
+    unit: str = "m"
+    travel: float = 0.0
+    time: float = 0.0
+
+    def afford(self, travel: float, duration: float) -> None:
+        """Raise `LimitError` if this much more would be too much."""
+        if self.travel_limit is not None and self.travel + travel > self.travel_limit:
+            raise LimitError(
+                f"{travel:.3g} {self.unit} more, after {self.travel:.3g} {self.unit}, would exceed "
+                f"travel_per_run_{self.unit} = {self.travel_limit:g}"
+            )
+        if self.time_limit is not None and self.time + duration > self.time_limit:
+            raise LimitError(
+                f"{duration:.3g} s more, after {self.time:.3g} s, would exceed "
+                f"time_per_run_s = {self.time_limit:g}"
+            )
+
+    def spend(self, travel: float, duration: float) -> None:
+        self.travel += travel
+        self.time += duration
+
+
+@dataclass(kw_only=True)
+class Duty(Budget):
+    """A budget with an axis's heat in it. Cooling down counts as time."""
 
     axis: Axis
     rms_force_limit: float | None
-    travel_limit: float | None
-    time_limit: float | None
     cooldown: float
     cooldown_every: float
-
-    travel: float = 0.0
-    time: float = 0.0  # energised or cooling down
     since_rest: float = 0.0
     _overheated: str = ""
     # Normal equations of force against acceleration, direction and one: what the next move will need.
@@ -43,22 +66,8 @@ class Duty:
                 raise LimitError(f"the move would need {self._too_hot(expected)}")
         return rest
 
-    def afford(self, travel: float, duration: float) -> None:
-        if self.travel_limit is not None and self.travel + travel > self.travel_limit:
-            unit = self.axis.position_units
-            raise LimitError(
-                f"{travel:.3g} {unit} more, after {self.travel:.3g} {unit}, would exceed "
-                f"travel_per_run_{unit} = {self.travel_limit:g}"
-            )
-        if self.time_limit is not None and self.time + duration > self.time_limit:
-            raise LimitError(
-                f"{duration:.3g} s more, after {self.time:.3g} s, would exceed "
-                f"time_per_run_s = {self.time_limit:g}"
-            )
-
     def spend(self, travel: float, duration: float) -> None:
-        self.travel += travel
-        self.time += duration
+        super().spend(travel, duration)
         self.since_rest += duration
 
     def rest(self, seconds: float) -> None:

@@ -27,6 +27,7 @@ class DriveParameters(Settings):
     reverse: bool = False
     reverse_force: bool = False
     force_factor: Positive = 1.0  # true force over the force that the drive believes in
+    force_offset_factor: float = 1.0  # one count of the force offset, in counts of the actual force
     rated_force_unit_n: Positive = 1e-3
     velocity_unit_counts_s: Positive = 1.0
     acceleration_unit_counts_s2: Positive = 1.0

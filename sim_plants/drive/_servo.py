@@ -76,6 +76,7 @@ class Servo:
         self._count = motor.resolution * (-1 if p.reverse else 1)
         sign = -1 if p.reverse != p.reverse_force else 1
         self._force_count = sign * p.force_factor * motor.rated_force / 1000
+        self._offset_count = self._force_count * p.force_offset_factor
         self._limit = 0.0 if self.weak else values[0x607200] * abs(self._force_count)
         self._cycle = min(max(values[0x60C201] * 10.0 ** values[0x60C202], 1.25e-4), 1.0)
         self._soft = values[0x607D01], values[0x607D02]
@@ -157,7 +158,7 @@ class Servo:
             if self._limited or not lower <= target <= upper:
                 self._limited, target = not lower <= target <= upper, min(max(target, lower), upper)
                 self._show()
-            self._demand, self._offset = self._origin + target * self._count, offset * self._force_count
+            self._demand, self._offset = self._origin + target * self._count, offset * self._offset_count
 
     def _obey(self, control: int) -> None:
         rising, self._control = control & ~self._control, control

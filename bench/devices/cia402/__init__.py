@@ -1,6 +1,7 @@
 """A CANopen servo drive (CiA 402) in cyclic synchronous position mode, on any python-can interface."""
 
+from ._device_file import Verdict, judge_device_file
 from ._driver import Cia402Drive
 from ._settings import Cia402Settings
 
-__all__ = ["Cia402Drive", "Cia402Settings"]
+__all__ = ["Cia402Drive", "Cia402Settings", "Verdict", "judge_device_file"]

@@ -153,7 +153,7 @@ class Cycle:
     def _count_loss(self, cause: str, count: int = 1) -> None:
         self._lost += count
         if self._link.alarm:
-            raise self._link.failure("stopped")
+            raise self._link.failure()
         if self._lost > _MOST_LOST:
             raise self._link.failure(cause)
 

@@ -19,6 +19,7 @@ from . import _cycle as c
 from . import _objects as o
 from . import _setup
 from ._cycle import Cycle, Keeper
+from ._diagnose import findings
 from ._link import Link
 from ._objects import State
 from ._power import Power
@@ -58,7 +59,7 @@ class Cia402Drive(BaseDrive):
         if lacks := list(_setup.live_shortcomings(link, self.settings)):
             raise RigUnavailable(self.name, f"this drive will not do: it has {'; '.join(lacks)}")
         state = State.of(link.read(o.STATUS))
-        if state in (State.FAULT, State.FAULT_REACTION):
+        if state.faulted:
             error = o.error_text(link.find(o.ERROR_CODE) or 0)
             raise SafetyStop(
                 self.name,
@@ -104,16 +105,16 @@ class Cia402Drive(BaseDrive):
             self._link.bus.shutdown()
 
     def diagnose(self) -> Iterable[Finding]:
-        from ._diagnose import findings
-
         return findings(self._link, self.settings)
 
     def traffic(self) -> list[str]:
         return self._link.traffic() if hasattr(self, "_link") else []
 
     def position(self) -> float:
-        counts = self._cycle.position if self._power.live else self._link.read(o.POSITION)
-        return counts / self.settings.counts + self.settings.home_offset
+        return float(self._si(self._cycle.position if self._power.live else self._link.read(o.POSITION)))
+
+    def _si(self, counts: ArrayLike) -> Array:
+        return np.asarray(counts) / self.settings.counts + self.settings.home_offset
 
     def _counts(self, position: ArrayLike) -> Array:
         return np.rint((np.asarray(position) - self.settings.home_offset) * self.settings.counts)
@@ -124,7 +125,7 @@ class Cia402Drive(BaseDrive):
             raise RigUnavailable(self.name, "the drive was not started")
         link.drain()
         if link.alarm:
-            raise link.failure("not energised")
+            raise link.failure()
         # Widen first, so that the lower limit never passes the upper one.
         link.write(o.SOFT_MIN, min(int(lower), link.read(o.SOFT_MIN)))
         link.write(o.SOFT_MAX, int(upper))
@@ -132,7 +133,7 @@ class Cia402Drive(BaseDrive):
         link.write_if_present(o.FORCE_LIMIT, max(1, int(force / abs(self._force_step) + 1e-9)))
         self._power.on(mode)
 
-    def _energise(self, limits: Axis) -> None:
+    def _energise(self, limits: Axis) -> float:
         # The limits take in the present position: a drive would jump to a limit that it is beyond.
         here, margin = self._link.read(o.POSITION), self.settings.following_error * abs(self.settings.counts)
         lower, upper = sorted(self._counts([limits.lower, limits.upper]))
@@ -140,6 +141,7 @@ class Cia402Drive(BaseDrive):
         if max(-lower, upper) + margin > o.INT32:
             raise self._link.failure("the position counter is about to wrap; home the axis")
         self._switch_on_in(o.CSP_MODE, lower, upper, limits.force)
+        return float(self._si(self._cycle.target))
 
     def _de_energise(self) -> None:
         fault = self._keeper.release()
@@ -160,8 +162,9 @@ class Cia402Drive(BaseDrive):
         # Short stretches, of which the first outlasts a "homed" left over from an earlier run.
         stretch = [cycle.target] * max(round(0.05 / axis.cycle), settings.delay_cycles + 2)
         while True:
+            before = cycle.position
             rows = cycle.run(control, stretch, [0] * len(stretch), (mask | o.FOLLOWING_ERROR, enabled))
-            steps = np.abs(np.diff(rows[:, c.POSITION])) / abs(settings.counts)
+            steps = np.abs(np.diff(rows[:, c.POSITION], prepend=before)) / abs(settings.counts)
             self.duty.spend(steps[steps <= axis.speed * axis.cycle].sum(), 0.0)  # not the jump to the datum
             if len(rows) < len(stretch):
                 raise self._power.complaint("homing failed")
@@ -176,8 +179,9 @@ class Cia402Drive(BaseDrive):
 
     def _stream(self, position: Array, force: Array) -> Readings:
         settings, count, delay = self.settings, len(position), self.settings.delay_cycles
-        most = int(self._limits_in_force().force / abs(self._force_step) + 1e-9)
-        offsets = np.clip(np.rint(force / self._force_step), -most, most)
+        step = self._force_step * settings.force_offset_factor
+        most = min(int(self._limits_in_force().force / abs(step) + 1e-9), 0x7FFF)
+        offsets = np.clip(np.rint(force / step), -most, most)
         commands = [
             np.pad(v, (0, delay), "edge").astype(int).tolist() for v in (self._counts(position), offsets)
         ]
@@ -190,8 +194,8 @@ class Cia402Drive(BaseDrive):
         sound = (lateness <= c.LATE_SYNC * settings.cycle_s) & (rows[:, c.STATUS] >= 0)
         sound &= rows[:, c.ANSWERED] - rows[:, c.DUE] <= c.LATE_REPLY * settings.cycle_s
         return Readings(
-            position=rows[delay:, c.POSITION] / settings.counts + settings.home_offset,
-            feedforward=offsets * self._force_step,
+            position=self._si(rows[delay:, c.POSITION]),
+            feedforward=offsets * step,
             force=rows[delay:, c.FORCE] * self._force_step,
             valid=sound[:count] & sound[delay:],
             lateness=np.maximum(lateness[:count], 0.0),

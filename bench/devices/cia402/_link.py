@@ -111,9 +111,9 @@ class Link:
         # (time, direction, id, data) for a frame, or a row of `Cycle.run` for the three frames of a cycle.
         self.log: deque[tuple[Any, ...]] = deque(maxlen=_LOG_LENGTH)
 
-    def failure(self, cause: str) -> DeviceError:
+    def failure(self, cause: str = "") -> DeviceError:
         if self.in_use:
-            return SafetyStop(self.name, f"{self.alarm}; {cause}" if self.alarm else cause)
+            return SafetyStop(self.name, "; ".join(filter(None, (self.alarm, cause))))
         return RigUnavailable(self.name, cause)
 
     def bus_failure(self, error: Exception) -> DeviceError:

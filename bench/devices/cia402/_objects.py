@@ -96,6 +96,10 @@ class State(Enum):
     def unpowered(self) -> bool:
         return self in (State.NOT_READY, State.SWITCH_ON_DISABLED, State.READY_TO_SWITCH_ON, State.FAULT)
 
+    @property
+    def faulted(self) -> bool:
+        return self in (State.FAULT, State.FAULT_REACTION)
+
     def __str__(self) -> str:
         return self.name.lower().replace("_", " ")
 

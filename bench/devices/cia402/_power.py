@@ -54,7 +54,7 @@ class Power:
         cycle, deadline = self._cycle, self._clock.now() + timeout
         while cycle.tick(control) < 0 or (present := State.of(cycle.status)) != state:
             cycle.target = cycle.position if cycle.status >= 0 else cycle.target
-            failed = cycle.status >= 0 and present in (State.FAULT, State.FAULT_REACTION)
+            failed = cycle.status >= 0 and present.faulted
             if failed or self._clock.now() > deadline:
                 raise self.complaint(f'the drive does not reach "{state}"')
         if state != State.OPERATION_ENABLED:
@@ -65,8 +65,7 @@ class Power:
         link, status = self._link, self._cycle.status
         with suppress(DeviceError):
             link.drain()
-            faulted = State.of(status) in (State.FAULT, State.FAULT_REACTION)
-            if faulted and not link.alarm and (code := link.find(o.ERROR_CODE)):
+            if State.of(status).faulted and not link.alarm and (code := link.find(o.ERROR_CODE)):
                 link.alarm = o.error_text(code)
         return link.failure(what if status < 0 else f'{what} (state "{State.of(status)}", 0x{status:04X})')
 

@@ -1,6 +1,5 @@
 """The table `[drive]` for a CiA 402 drive."""
 
-from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, StrictInt, StringConstraints, field_validator, model_validator
@@ -77,6 +76,8 @@ class Cia402Settings(DriveSettings):
     acceleration_unit_counts_s2: Positive = 1.0
     reverse: bool = False
     reverse_force: bool = False
+    force_offset_factor: float = 1.0
+    fixed_quick_stop: bool = False
     delay_cycles: Annotated[int, Field(ge=1, le=32)] = 1
     reports_following: bool = True
     tuning_objects: tuple[ObjectName, ...] = ("60F6", "60F9", "60FB")
@@ -104,13 +105,17 @@ class Cia402Settings(DriveSettings):
         reach = max(abs(end - self.home_offset) for end in (axis.lower, axis.upper))
         if (reach + self.following_error) * abs(self.counts) > INT32:
             raise ValueError(f"with this {self.key('counts_per_m')} the position counter wraps in the travel")
+        if not self.force_offset_factor:
+            raise ValueError("force_offset_factor must not be zero")
+        if self.bus_load > 0.9:
+            raise ValueError(f"the cycle needs {self.bus_load:.0%} of the bus; raise bitrate_hz or cycle_s")
         if self.homing_speed > axis.speed:
             raise ValueError(f"{self.key('homing_speed_m_s')} must not exceed {self.key('speed_m_s')}")
         if self.gravity and not self.brake:
             raise ValueError("gravity = true needs a [drive.brake] table, so that the brake can be confirmed")
         if self.watchdog == "guarding" and self.interface == "socketcand":
             raise ValueError('watchdog = "guarding" needs remote frames, which socketcand does not carry')
-        if self.device_file and not Path(self.device_file).is_file():
+        if self.device_file and not self.device_file.is_file():
             raise ValueError(f"device_file: {self.device_file} does not exist")
         return self
 
@@ -123,6 +128,11 @@ class Cia402Settings(DriveSettings):
     def counts(self) -> float:
         """Counts per unit of position; negative if the drive counts the other way."""
         return float(self.value("counts_per_m")) * (-1 if self.reverse else 1)
+
+    @property
+    def bus_load(self) -> float:
+        """The share of the bus that a cycle's three frames and the watchdog take, at worst."""
+        return (325 / self.cycle_s + 650 / self.watchdog_s) / self.bitrate_hz
 
     @property
     def home_offset(self) -> float:

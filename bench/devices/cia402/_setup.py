@@ -21,6 +21,11 @@ from ._settings import Cia402Settings
 
 _PDO_OFF, _NO_REMOTE = 1 << 31, 1 << 30
 _BITS = {"H": 16, "h": 16, "i": 32}
+WATCHDOGS = {"heartbeat": o.HEARTBEAT_CONSUMER, "guarding": o.GUARD_TIME}
+NO_RAMP = (
+    f"no {o.QUICK_STOP_RAMP}; set the ramp with the vendor's tool, "
+    "give it as quick_stop_m_s2 and set fixed_quick_stop = true"
+)
 _NEEDED = {
     o.FORCE_OFFSET: "so it cannot take a feed-forward force",
     o.FORCE: "so its feedback force cannot be learnt",
@@ -28,7 +33,7 @@ _NEEDED = {
     **dict.fromkeys((o.POSITION, o.TARGET, o.PERIOD), "so it cannot follow a cyclic target"),
     o.ERROR_WINDOW: "so it cannot stop a blocked or runaway axis",
     o.SOFT_MIN: "so it cannot keep to the travel",
-    **dict.fromkeys((o.QUICK_STOP_OPTION, o.QUICK_STOP_RAMP), "so its quick stop cannot be set"),
+    o.QUICK_STOP_OPTION: "so its quick stop cannot be set",
 }
 
 
@@ -47,7 +52,9 @@ def live_shortcomings(link: Link, settings: Cia402Settings) -> Iterator[str]:
     yield from shortcomings(lambda entry: link.find(entry) is not None, modes)
     if settings.homing != "absolute" and modes is not None and not modes & 1 << o.HOMING_MODE - 1:
         yield 'no homing mode; with an absolute encoder, set homing = "absolute"'
-    watchdog = {"heartbeat": o.HEARTBEAT_CONSUMER, "guarding": o.GUARD_TIME}.get(settings.watchdog)
+    if not settings.fixed_quick_stop and link.find(o.QUICK_STOP_RAMP) is None:
+        yield NO_RAMP
+    watchdog = WATCHDOGS.get(settings.watchdog)
     if watchdog and link.find(watchdog) is None:
         yield (
             f"no {watchdog}, so no watchdog would stop it if the host died; "
@@ -78,11 +85,11 @@ def identify(link: Link, settings: Cia402Settings) -> Identity:
         serial=str(serial),
         firmware=software or f"0x{revision:X}",
         stand_in="servobench" in name.lower(),
-        tuning=dict(_tuning(link, settings)),
+        tuning=dict(tuning(link, settings)),
     )
 
 
-def _tuning(link: Link, settings: Cia402Settings) -> Iterator[tuple[str, str]]:
+def tuning(link: Link, settings: Cia402Settings) -> Iterator[tuple[str, str]]:
     """The raw values of the gains. An index alone stands for all its sub-indices, if it has any."""
     for text in settings.tuning_objects:
         entries = [first := Entry.parse(text)]
@@ -124,7 +131,8 @@ def configure(link: Link, settings: Cia402Settings) -> None:
     link.write(o.PERIOD, round(settings.cycle_s * 1e3))
     link.write(o.ERROR_WINDOW, max(1, round(settings.following_error * abs(settings.counts))))
     link.write_if_present(o.ERROR_TIME, round(settings.cycle_s * 1e3))
-    link.write(o.QUICK_STOP_RAMP, _ramp(settings, settings.quick_stop))
+    if not settings.fixed_quick_stop:
+        link.write(o.QUICK_STOP_RAMP, _ramp(settings, settings.quick_stop))
     # With a brake to close, the drive must keep holding after its quick stop. Some drives know only that way.
     if settings.brake or link.read(o.QUICK_STOP_OPTION) != 6:
         link.write(o.QUICK_STOP_OPTION, 6 if settings.brake else 2)

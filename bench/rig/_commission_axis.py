@@ -1,0 +1,164 @@
+"""The first moves of an axis, with a person beside it."""
+
+import numpy as np
+
+from bench.devices import Axis, Drive, Operator, Reference, Trial
+from bench.errors import RigUnavailable
+from bench.records import Recorder
+from bench.signals import Array
+
+_LOW_FORCE = 0.25  # of the limit
+# Each jog's share of the travel, and the factor by which the operator may disagree. Ten times the first is safe.
+_JOGS = ((0.005, 2.0), (0.03, 1.2))
+_MASS_FACTOR = 3.0  # a person's estimate of a mass is rough
+_OFFSET_FACTOR = 1.6
+_SHAKE_HZ = 12.0
+_SHAKE_S = 2.0
+_SPEEDS = (0.1, 0.25, 0.5, 1.0)
+
+
+def commission_axis(drive: Drive, operator: Operator, record: Recorder) -> dict[str, float]:
+    """Check direction, distance and force with small, weak moves; then home and raise the speed in steps."""
+    axis = drive.axis
+    question = "The axis will jog a little. Is it near the middle of its travel, and free to move?"
+    if not operator.confirm("axis_clear", question):
+        raise RigUnavailable(drive.name, "the operator does not find the axis free; move it to the middle")
+    what, mass_unit = ("inertia", "kg m^2") if axis.rotary else ("mass", "kg")
+    mass = operator.measure("moving_mass", f"About how large is the moving {what}, in {mass_unit}?")
+    if not mass > 0:
+        raise RigUnavailable(drive.name, f"the moving {what} must be above zero, not {mass:g}")
+    # A weak drive would drop a load that hangs on it.
+    gravity = getattr(getattr(drive, "settings", None), "gravity", False)
+    force = axis.force if gravity else _LOW_FORCE * axis.force
+
+    facts = {"position_scale": _check_distance(drive, operator, record, force)}
+    facts |= _check_force(drive, record, force, mass)
+    if not operator.confirm("axis_homing", "The axis will home, then cross its whole travel. Is it clear?"):
+        raise RigUnavailable(drive.name, "the operator does not find the travel clear")
+    drive.home()
+    facts |= _raise_speed(drive, operator, record)
+    units = {"mass": mass_unit, "friction": axis.force_units}
+    for name, value in facts.items():
+        record.measure(f"axis_{name}", value, units.get(name, "1"))
+    return facts
+
+
+def _check_distance(drive: Drive, operator: Operator, record: Recorder, force: float) -> float:
+    """Returns the distance that the operator saw over the distance that the drive counted."""
+    axis, unit, scale = drive.axis, drive.axis.position_units, np.nan
+    for number, (share, factor) in enumerate(_JOGS, 1):
+        jog = share * (axis.upper - axis.lower)
+        operator.request("mark", f"The axis will move {jog:.3g} {unit} towards max_{unit}. Mark where it is.")
+        before = drive.position()
+        trial = drive.jog(axis.glide(0.0, jog, speed=0.05, acceleration=0.02), force)
+        record.trial("commissioning", f"jog_{number}", trial)
+        seen = operator.measure(
+            "axis_travel", f"How far did it move, in {unit}, and negative if towards min_{unit}?"
+        )
+        counted = drive.position() - before  # once off, the axis may have rolled on or back
+        if abs(counted) < jog / 4 and abs(seen) < jog / 4:
+            continue
+        scale = seen / counted if counted else np.inf
+        account = f"the drive counted {counted:+.3g} {unit} and the operator saw {seen:+.3g} {unit}"
+        faults = ["the axis is reversed: change `reverse`"] * (scale < 0)
+        if not 1 / factor <= abs(scale) <= factor:
+            faults.append(
+                f"the position scale is off by a factor of {abs(scale):.3g}: check counts_per_{unit}"
+            )
+        if faults:
+            raise RigUnavailable(drive.name, f"{account}; {'; '.join(faults)}")
+    if abs(counted) < jog / 4:
+        raise RigUnavailable(drive.name, _did_not_move(axis, force))
+    return float(scale)
+
+
+def _force_keys(axis: Axis) -> str:
+    return (
+        "rated_torque_unit_nm and rated_torque_nm" if axis.rotary else "rated_force_unit_n and rated_force_n"
+    )
+
+
+def _did_not_move(axis: Axis, force: float) -> str:
+    return (
+        f"the axis did not move under {force:.3g} {axis.force_units}; it is blocked, "
+        f"or the force unit is wrong: check {_force_keys(axis)}"
+    )
+
+
+def _check_force(drive: Drive, record: Recorder, force: float, mass: float) -> dict[str, float]:
+    """Shake the axis, first by its target and then by the force offset, fast enough for inertia to rule."""
+    axis = drive.axis
+    omega = 2 * np.pi * min(_SHAKE_HZ, 0.05 / axis.cycle)
+    time = np.arange(round(_SHAKE_S / axis.cycle)) * axis.cycle
+    window = np.hanning(len(time))
+    wave = window * np.sin(omega * time)
+
+    def tone(signal: Array) -> complex:
+        return complex(np.sum((signal - signal.mean()) * window * np.exp(-1j * omega * time)))
+
+    def shake(name: str, amplitude: float, push: float) -> tuple[complex, complex, complex]:
+        trial = drive.jog(Reference.through(amplitude * wave, axis.cycle), force, lambda _: push * wave)
+        record.trial("commissioning", name, trial)
+        return tone(trial.position), tone(trial.error), tone(_actual_force(trial))
+
+    acceleration = min(0.3 * axis.acceleration, 0.3 * force / mass, 0.2 * axis.speed * omega)
+    position, error, actual = shake(
+        "shake", min(acceleration / omega**2, 0.01 * (axis.upper - axis.lower)), 0.0
+    )
+    if not position or not error:
+        raise RigUnavailable(drive.name, _did_not_move(axis, force))
+    scale = -(actual / position).real / omega**2 / mass
+    if not 1 / _MASS_FACTOR <= abs(scale) <= _MASS_FACTOR:
+        raise RigUnavailable(
+            drive.name,
+            f"by the drive's force, what moves is {abs(scale) * mass:.3g}, and by the operator {mass:.3g}; "
+            f"the force unit is wrong: check {_force_keys(axis)}",
+        )
+    if scale < 0:
+        raise RigUnavailable(drive.name, "the drive's force has the wrong sign: change `reverse_force`")
+
+    # What the position loop does not explain of the actual force is the offset, as the drive applied it.
+    loop, push = actual / error, 0.1 * force
+    _, error, actual = shake("push", 0.0, push)
+    offset = ((actual - loop * error) / tone(push * wave)).real
+    if not 1 / _OFFSET_FACTOR <= offset <= _OFFSET_FACTOR:
+        raise RigUnavailable(
+            drive.name,
+            f"the drive applies about {offset:.2g} times the feed-forward force: check force_offset_factor",
+        )
+    return {"force_scale": scale, "force_offset_scale": offset}
+
+
+def _actual_force(trial: Trial) -> Array:
+    return trial.feedforward + trial.feedback
+
+
+def _raise_speed(drive: Drive, operator: Operator, record: Recorder) -> dict[str, float]:
+    """There and back at each speed, the slowest over all of the travel. Returns the mass and friction seen."""
+    axis, trials = drive.axis, []
+    for share in _SPEEDS:
+        margin = (0.01 if share == _SPEEDS[0] else 0.1) * (axis.upper - axis.lower)
+        ends = axis.lower + margin, axis.upper - margin
+        there = axis.glide(*ends, speed=share, acceleration=share / 2).position
+        with drive.enabled():
+            drive.follow(
+                axis.glide(np.clip(drive.position(), axis.lower, axis.upper), ends[0], share, share / 2)
+            )
+            trials.append(drive.follow(Reference.through(np.concatenate([there, there[::-1]]), axis.cycle)))
+        record.trial("commissioning", f"speed_{round(100 * share)}", trials[-1])
+        question = f"That was {share:.0%} of full speed. Did it run quietly and stay clear of its ends?"
+        if not operator.confirm("axis_speed", question):
+            raise RigUnavailable(
+                drive.name,
+                f"the operator stopped at {share:.0%} of full speed; check the limits of travel and speed, "
+                f"home_offset_{axis.position_units} and the drive's tuning",
+            )
+    terms, force = [], []
+    for trial in trials[-2:]:
+        motion = trial.reference
+        terms.append(
+            np.column_stack([motion.acceleration, np.sign(motion.velocity), np.ones(len(motion.time))])
+        )
+        force.append(_actual_force(trial))
+    mass, friction, _ = np.linalg.lstsq(np.concatenate(terms), np.concatenate(force))[0]
+    return {"mass": float(mass), "friction": float(friction)}
