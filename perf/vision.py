@@ -1,5 +1,6 @@
 """Time per frame to render and to detect, and accuracy, beside OpenCV's own detectors on the same frames."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -26,13 +27,25 @@ def world_with(kind: str, size: tuple[int, int], **camera: Any) -> Any:
     )
 
 
-def views(world: Any, count: int) -> tuple[list[Any], Any]:
+def true_pixel(world: Any, x: float, y: float) -> list[float]:
+    world.change("scene", target_m=(x, y, 0.05))
+    return list(world.observe()[NAME].values())
+
+
+def image_centroid(world: Any, x: float, y: float) -> list[float]:
+    """Of the area that the disc truly covers in the image."""
+    rim = complex(x, y) + 0.0075 * np.exp(2j * np.pi * np.arange(48) / 48)
+    moments = cv2.moments(np.array([true_pixel(world, z.real, z.imag) for z in rim], np.float32))
+    return [moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]]
+
+
+def views(world: Any, count: int, centroid: bool) -> tuple[list[Any], Any]:
     """Frames with the target all over the table, and its true pixels."""
     frames, truths = [], []
     for x, y in np.random.default_rng(1).uniform((0.18, -0.02), (0.42, 0.06), (count, 2)):
         world.change("scene", target_m=(x, y, 0.05))
         frames.append(world.parts[NAME].expose(0.0))
-        truths.append(list(world.observe()[NAME].values()))
+        truths.append(image_centroid(world, x, y) if centroid else true_pixel(world, x, y))
     return frames, np.array(truths)
 
 
@@ -55,7 +68,7 @@ def whole_frame_aruco() -> Find:
 
 
 def milliseconds(find: Find, frames: Sequence[Any]) -> float:
-    return 1e3 * best_time(lambda: [find(frame) for frame in frames]) / len(frames)
+    return 1e3 * best_time(lambda: deque(map(find, frames), maxlen=0)) / len(frames)
 
 
 def rms_error(find: Find, frames: Sequence[Any], truths: Any) -> float:
@@ -65,9 +78,11 @@ def rms_error(find: Find, frames: Sequence[Any], truths: Any) -> float:
 
 
 def detection() -> Iterator[list[object]]:
-    cases = [("disc", size, PINHOLE) for size in SIZES] + [("disc", SIZES[1], {})]
-    for kind, size, lens in [*cases, ("blob", SIZES[1], PINHOLE), ("aruco", SIZES[1], PINHOLE)]:
-        frames, truths = views(world_with(kind, size, **lens), 10 if size == SIZES[-1] else 60)
+    cases = [("disc", size, "") for size in SIZES]
+    cases += [("disc", SIZES[1], ", lens, to the centroid"), ("disc", SIZES[1], ", lens, to the centre")]
+    for kind, size, note in [*cases, ("blob", SIZES[1], ""), ("aruco", SIZES[1], "")]:
+        world = world_with(kind, size, **({} if note else PINHOLE))
+        frames, truths = views(world, 10 if size == SIZES[-1] else 60, "centroid" in note)
         low, high = max(6.0, size[0] / 128), 120 * size[0] / 1024
         ours = TargetFinder(TargetSettings(kind=kind, min_diameter_px=low, max_diameter_px=high)).find
         peers = {
@@ -75,7 +90,7 @@ def detection() -> Iterator[list[object]]:
             "one threshold": simple_blob(low, high, True),
         }
         mine = milliseconds(ours, frames)
-        what = f"{kind}, {size[0]} x {size[1]}{'' if lens else ', reference lens'}"
+        what = f"{kind}, {size[0]} x {size[1]}{note}"
         for name, peer in ({"ArucoDetector": whole_frame_aruco()} if kind == "aruco" else peers).items():
             theirs = milliseconds(peer, frames)
             errors = rms_error(ours, frames, truths), rms_error(peer, frames, truths)
@@ -83,7 +98,7 @@ def detection() -> Iterator[list[object]]:
 
 
 def rendering() -> Iterator[list[object]]:
-    cases = [("disc", size, {}) for size in SIZES] + [("disc", SIZES[1], {"jitter_px": 0.7})]
+    cases: list[Any] = [("disc", size, {}) for size in SIZES] + [("disc", SIZES[1], {"jitter_px": 0.7})]
     for kind, size, keys in [*cases, ("blob", SIZES[1], {}), ("aruco", SIZES[1], {})]:
         yield [f"{kind}, {size[0]} x {size[1]}{', jitter' * bool(keys)}", *render_times(kind, size, keys)]
 

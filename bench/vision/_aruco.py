@@ -51,6 +51,7 @@ class ArucoDetector:
         parameters = cv2.aruco.DetectorParameters()
         parameters.minMarkerPerimeterRate = 0.8  # of the window's width
         parameters.minDistanceToBorder = 1
+        parameters.adaptiveThreshWinSizeMin = parameters.adaptiveThreshWinSizeMax = 15
         self._decoder = cv2.aruco.ArucoDetector(settings.markers(), parameters)
         self._cells = settings.markers().markerSize + 2
         self.description = f"ArUco marker {settings.marker_id} of {settings.dictionary}"
@@ -65,7 +66,9 @@ class ArucoDetector:
         if spot.aspect < _FLATTEST or spot.window(grey, 0.7 * spot.aspect)[0].max() < spot.level:
             return Candidate(spot, flaw)
         window, corner = spot.window(grey, 1.6)
-        quads, numbers, _ = self._decoder.detectMarkers(window)
+        # The spot's own level is known, so one pass of OpenCV's thresholding will do.
+        _, binary = cv2.threshold(window, spot.level, 255, cv2.THRESH_BINARY)
+        quads, numbers, _ = self._decoder.detectMarkers(binary)
         for quad, number in zip(quads, np.ravel(numbers if quads else []), strict=True):
             corners = (quad.reshape(4, 2) + corner) @ (1, 1j)
             if abs(corners.mean() - complex(spot.x, spot.y)) > spot.diameter / 4:
@@ -88,4 +91,4 @@ class ArucoDetector:
             hull, cv2.convexHull((spot.outline(grey, bright=False) - corner).astype(np.int32)), (1,)
         )
         inside = window[cv2.erode(hull, np.ones((3, 3), np.uint8)) > 0]
-        return np.count_nonzero(inside > spot.level) > 0.03 * inside.size + 3
+        return int(np.count_nonzero(inside > spot.level)) > 0.03 * inside.size + 3

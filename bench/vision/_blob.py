@@ -54,7 +54,7 @@ class BlobDetector:
 
     def _colour(self, image: Image) -> Image:
         colour = np.empty(image.shape[:2], np.uint8)
-        _project(np.require(image, requirements="CW").reshape(-1), self._axis, colour.reshape(-1))
+        _project(np.require(image, requirements=("C", "W")).reshape(-1), self._axis, colour.reshape(-1))
         return colour
 
     def _tint(self, frame: Image, spot: Spot) -> str:

@@ -9,7 +9,7 @@ from ._spots import Image, Spot, find_spots
 
 _FLATTEST = 0.35
 # Noise, demosaicing and sharpening give a perfect disc in a photo this roughness.
-_GRAIN_PX = 0.17
+_GRAIN_PX = 0.15
 
 
 class DiscDetector:

@@ -32,6 +32,7 @@ _DETECTORS: dict[str, Callable[[TargetSettings], Detector]] = {
 }
 # A frame is dark if no pixel reaches the first level, and saturated if over half reach the second.
 _DARK, _CLIPPED = 50, 250
+_LISTED = 4
 
 
 class TargetFinder:
@@ -56,10 +57,13 @@ class TargetFinder:
             new = all(math.dist(spot[:2], match[:2]) > match.diameter / 4 for match in matches)
             if new and not flaw and not self._size_flaw(spot):
                 matches.append(spot)
+                if len(matches) > _LISTED:
+                    break
         if len(matches) > 1:
-            places = ", ".join(_place(match) for match in matches[:4]) + ", ..." * (len(matches) > 4)
+            count = len(matches) if len(matches) <= _LISTED else f"over {_LISTED}"
+            places = ", ".join(map(_place, matches))
             raise MultipleTargets(
-                f"{len(matches)} candidates for the {self._detector.description}, at {places}: "
+                f"{count} candidates for the {self._detector.description}, at {places}: "
                 "remove the others or narrow min_diameter_px and max_diameter_px",
                 frame,
             )
@@ -121,7 +125,7 @@ def _to_grey(frame: Image) -> Image:
         raise InputError(f"a frame must be 8-bit grey or BGR, not {frame.dtype} of shape {frame.shape}")
     # One memory layout, so that the kernels are compiled once.
     grey = frame if frame.ndim == 2 else cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY)
-    return np.require(grey, requirements="CW")
+    return np.require(grey, np.uint8, ("C", "W"))
 
 
 def _check_exposure(frame: Image, grey: Image, too_dark: type[FrameTooDark]) -> None:

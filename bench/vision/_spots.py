@@ -94,19 +94,20 @@ def _scan(
             if not words[np.uint64(x >> 3)]:
                 x = (x | 7) + 1
                 continue
-            kind, rise, steepest = flags[x], 0, x
+            kind, rise, steepest = flags[x], 0.0, x
             if not kind or flags[x + 1] != kind:  # noise makes edges of one pixel
                 x += 1
                 continue
             while flags[x] == kind:
-                if abs(np.int64(row[x]) - np.int64(row[x + gap])) > rise:
-                    rise, steepest = abs(np.int64(row[x]) - np.int64(row[x + gap])), x
+                step = abs(float(row[x]) - float(row[x + gap]))
+                if step > rise:
+                    rise, steepest = step, x
                 x += 1
             # A row can leave a spot without having entered it only where the image's edge cuts the spot.
             wanted, first = kind == _INTO or (first and x < longest), False
             if not wanted:
                 continue
-            level = (np.int64(row[steepest]) + np.int64(row[steepest + gap])) / 2
+            level = (float(row[steepest]) + float(row[steepest + gap])) / 2
             start = steepest + gap if kind == _INTO else steepest
             while start > 0 and sign * (row[start - 1] - level) < 0:
                 start -= 1
@@ -252,10 +253,13 @@ def _measure(
     sxx, sxy, syy = sxx / (12 * area) - sx * sx, sxy / (24 * area) - sx * sy, syy / (12 * area) - sy * sy
     split = math.sqrt((sxx - syy) * (sxx - syy) + 4 * sxy * sxy)
 
-    # The spread of the radii, in the metric that makes the ellipse a circle.
+    # The spread of the radii, in the metric that makes the ellipse a circle. Points are averaged in threes,
+    # which evens out the steps of a hard edge.
     radii = squares = 0.0
     for i in range(count):
-        u, v = outline[i, 0] - x - sx, outline[i, 1] - y - sy
+        j, k = i - 1 if i else count - 1, i + 1 if i + 1 < count else 0
+        u = (outline[j, 0] + outline[i, 0] + outline[k, 0]) / 3 - x - sx
+        v = (outline[j, 1] + outline[i, 1] + outline[k, 1]) / 3 - y - sy
         square = syy * u * u - 2 * sxy * u * v + sxx * v * v
         radii, squares = radii + math.sqrt(square), squares + square
     radius = math.sqrt(area / math.pi)

@@ -73,9 +73,8 @@ class Renderer:
         self._lens = Lens(p.focal_px, *p.centre_px, p.k1, p.k2, p.p1, p.p2, p.warp_px, p.warp_period_px)
         mount, turn = Rotation.from_euler("xyz", [p.mount_deg, p.turn_deg], degrees=True).as_matrix()
         self._from_carrier = np.column_stack([(mount @ turn).T, -turn.T @ p.offset_m])
-        # The last image before noise, which a still scene gives again, and all that it depends on.
-        self._clean: Image = np.empty(0, np.uint8)
-        self._view: object = None
+        # The table, and the table with the target: each as last painted, with all that it depends on.
+        self._layers: dict[int, tuple[object, Image]] = {}
 
     @cached_property
     def _noise(self) -> NDArray[np.int16]:
@@ -95,28 +94,30 @@ class Renderer:
 
     def render(self, time: float, exposure: float = 1.0, hide_target: bool = False) -> Image:
         """A new array with the scene as it was at `time`. `exposure` is relative to the right one."""
-        p, rng = self._parameters, self._rng
-        poses = self._scene.poses(time)
-        shift = tuple(rng.normal(0, p.jitter_px, 2)) if p.jitter_px else (0.0, 0.0)
-        view = [pose.tobytes() for pose in poses], self._scene.parameters, exposure, hide_target, shift
-        if view != self._view:
-            self._view, self._clean = view, self._paint(poses, exposure, None if hide_target else shift)
-        image = np.empty_like(self._clean)
-        starts = rng.integers(_NOISE_STARTS, size=p.height_px)
-        add_noise(self._clean.reshape(p.height_px, -1), self._noise, starts, image.reshape(p.height_px, -1))
+        p = self._parameters
+        clean = self._paint(time, exposure, hide_target)
+        image = np.empty_like(clean)
+        starts = self._rng.integers(_NOISE_STARTS, size=p.height_px)
+        add_noise(clean.reshape(p.height_px, -1), self._noise, starts, image.reshape(p.height_px, -1))
         return image if image.shape[2] == 3 else image[..., 0]
 
-    def _paint(self, poses: tuple[Array, ...], exposure: float, shift: tuple[float, ...] | None) -> Image:
+    def _paint(self, time: float, exposure: float, hide_target: bool) -> Image:
+        """The image before noise. A layer that has not changed is not painted again."""
         p, scene = self._parameters, self._scene
         channels = 3 if p.pixels == "bgr" or (p.pixels == "auto" and scene.parameters.target == "blob") else 1
         white = 255.0 * exposure * scene.parameters.brightness
-        light, bare = _lighting(p.width_px, p.height_px, p.uneven_light, white, scene.reflectance, channels)
+        light, image = _lighting(p.width_px, p.height_px, p.uneven_light, white, scene.reflectance, channels)
         rays = pixel_rays(self._lens, p.width_px, p.height_px)
         blur = math.sqrt(p.blur_px**2 + 1 / 12)  # a pixel averages over its area
-        image = bare.copy()
-        carrier, table, target = poses
-        for plane, shapes, moved in (table, scene.clutter, (0.0, 0.0)), (target, scene.target, shift):
-            if moved is not None:
-                to_ray = self._homography(carrier, plane)
-                paint(image, light, rays, self._lens, to_ray, cv2.invert(to_ray)[1], shapes, blur, *moved)
+        carrier, table, target = scene.poses(time)
+        jitter = tuple(self._rng.normal(0, p.jitter_px, 2)) if p.jitter_px else (0.0, 0.0)
+        layers = [(table, scene.clutter, (0.0, 0.0)), (target, scene.target, jitter)]
+        view: tuple[object, ...] = (scene.parameters, exposure, carrier.tobytes())
+        for index, (plane, shapes, shift) in enumerate(layers[: 1 if hide_target else 2]):
+            view += (plane.tobytes(), shift)
+            if index not in self._layers or self._layers[index][0] != view:
+                image, to_ray = image.copy(), self._homography(carrier, plane)
+                paint(image, light, rays, self._lens, to_ray, cv2.invert(to_ray)[1], shapes, blur, *shift)
+                self._layers[index] = view, image
+            image = self._layers[index][1]
         return image

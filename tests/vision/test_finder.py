@@ -75,7 +75,7 @@ def picture(shape, kind="dark", slope=0.0, gain=1.0, blur=0.8, ink=None):
 @every_kind
 @pytest.mark.parametrize("slope", [0, 0.004])
 def test_positions_have_no_bias_from_the_grid_or_the_light(kind, slope):
-    truths = np.random.default_rng(0).uniform(-3, 3, (16, 2)) + (110, 80)
+    truths = np.random.default_rng(0).uniform((107, 77), (113, 83), (16, 2))
     errors = [finder(kind).find(picture(target(kind, *at), kind, slope, 0.8)) - at for at in truths]
     assert np.abs(np.mean(errors, axis=0)).max() < 0.015
     assert np.abs(errors).max() < 0.06
@@ -92,6 +92,14 @@ def test_positions_have_no_bias_from_the_grid_or_the_light(kind, slope):
 def test_a_disc_of_any_size_from_any_side(x, y, radius, aspect, angle, blur):
     frame = picture(disc(x, y, radius, aspect, angle), blur=blur)
     assert finder().find(frame) == pytest.approx((x, y), abs=0.08)
+
+
+@pytest.mark.parametrize("radius", [5, 6, 7, 10, 15, 30, 50])
+def test_a_drawn_disc_with_a_hard_edge(radius):
+    frame = cv2.circle(np.full((HEIGHT, WIDTH), 220, np.uint8), (101, 77), radius, 0, cv2.FILLED)
+    assert finder().find(frame) == pytest.approx((101, 77), abs=1e-6)
+    with pytest.raises(MultipleTargets, match="over 4 candidates"):
+        finder().find(np.tile(frame, (3, 3)))
 
 
 def test_a_markers_centre_does_not_move_with_perspective():
