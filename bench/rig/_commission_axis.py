@@ -11,7 +11,8 @@ _LOW_FORCE = 0.25  # of the limit
 # Each jog's share of the travel, and the factor by which the operator may disagree. Ten times the first is safe.
 _JOGS = ((0.005, 2.0), (0.03, 1.2))
 _MASS_FACTOR = 3.0  # a person's estimate of a mass is rough
-_OFFSET_FACTOR = 1.6
+_ROUGH_FACTOR = 20.0
+_OFFSET_FACTOR = 1.8
 _SHAKE_HZ = 12.0
 _SHAKE_S = 2.0
 _SPEEDS = (0.1, 0.25, 0.5, 1.0)
@@ -36,7 +37,7 @@ def commission_axis(drive: Drive, operator: Operator, record: Recorder) -> dict[
     if not operator.confirm("axis_homing", "The axis will home, then cross its whole travel. Is it clear?"):
         raise RigUnavailable(drive.name, "the operator does not find the travel clear")
     drive.home()
-    facts |= _raise_speed(drive, operator, record)
+    facts["friction"] = _raise_speed(drive, operator, record)
     units = {"mass": mass_unit, "friction": axis.force_units}
     for name, value in facts.items():
         record.measure(f"axis_{name}", value, units.get(name, "1"))
@@ -86,55 +87,56 @@ def _did_not_move(axis: Axis, force: float) -> str:
 
 
 def _check_force(drive: Drive, record: Recorder, force: float, mass: float) -> dict[str, float]:
-    """Shake the axis, first by its target and then by the force offset, fast enough for inertia to rule."""
+    """Shake the axis fast enough for inertia to rule, and weigh it with the force offset."""
     axis = drive.axis
-    omega = 2 * np.pi * min(_SHAKE_HZ, 0.05 / axis.cycle)
+    omega = 2 * np.pi * min(_SHAKE_HZ, 0.08 / axis.cycle)
     time = np.arange(round(_SHAKE_S / axis.cycle)) * axis.cycle
     window = np.hanning(len(time))
     wave = window * np.sin(omega * time)
+    acceleration = min(0.3 * axis.acceleration, 0.3 * force / mass, 0.2 * axis.speed * omega)
+    swing = min(acceleration / omega**2, 0.01 * (axis.upper - axis.lower))
+    inertia = mass * swing * omega**2
 
-    def tone(signal: Array) -> complex:
-        return complex(np.sum((signal - signal.mean()) * window * np.exp(-1j * omega * time)))
+    def tone(signal: Array) -> np.complex128:
+        """The signal's part at this frequency, in multiples of `wave`."""
+        probe = window * np.exp(-1j * omega * time)
+        return np.complex128((signal - signal.mean()) @ probe / (wave @ probe))
 
-    def shake(name: str, amplitude: float, push: float) -> tuple[complex, complex, complex]:
+    def shake(name: str, amplitude: float, push: float) -> tuple[np.complex128, np.complex128]:
         trial = drive.jog(Reference.through(amplitude * wave, axis.cycle), force, lambda _: push * wave)
         record.trial("commissioning", name, trial)
-        return tone(trial.position), tone(trial.error), tone(_actual_force(trial))
+        return tone(trial.error), tone(_actual_force(trial))
 
-    acceleration = min(0.3 * axis.acceleration, 0.3 * force / mass, 0.2 * axis.speed * omega)
-    position, error, actual = shake(
-        "shake", min(acceleration / omega**2, 0.01 * (axis.upper - axis.lower)), 0.0
-    )
-    if not position or not error:
-        raise RigUnavailable(drive.name, _did_not_move(axis, force))
-    scale = -(actual / position).real / omega**2 / mass
-    if not 1 / _MASS_FACTOR <= abs(scale) <= _MASS_FACTOR:
-        raise RigUnavailable(
-            drive.name,
-            f"by the drive's force, what moves is {abs(scale) * mass:.3g}, and by the operator {mass:.3g}; "
-            f"the force unit is wrong: check {_force_keys(axis)}",
-        )
-    if scale < 0:
-        raise RigUnavailable(drive.name, "the drive's force has the wrong sign: change `reverse_force`")
+    def require(ratio: float, factor: float, complaint: str) -> float:
+        if not 1 / factor <= ratio <= factor:
+            raise RigUnavailable(drive.name, complaint.format(ratio=f"{ratio:.2g}"))
+        return float(ratio)
 
-    # What the position loop does not explain of the actual force is the offset, as the drive applied it.
-    loop, push = actual / error, 0.1 * force
-    _, error, actual = shake("push", 0.0, push)
-    offset = ((actual - loop * error) / tone(push * wave)).real
-    if not 1 / _OFFSET_FACTOR <= offset <= _OFFSET_FACTOR:
-        raise RigUnavailable(
-            drive.name,
-            f"the drive applies about {offset:.2g} times the feed-forward force: check force_offset_factor",
-        )
-    return {"force_scale": scale, "force_offset_scale": offset}
+    weighed = "the axis takes {ratio} times the force that its mass explains; the force unit is wrong: check "
+    weighed += _force_keys(axis)
+    with np.errstate(all="ignore"):
+        # Roughly first, because an offset in a wildly wrong unit must not be sent.
+        error, actual = shake("shake", swing, 0.0)
+        require(abs(actual) / inertia, _ROUGH_FACTOR, weighed)
+        loop = actual / error
+        if loop.real < 0:
+            raise RigUnavailable(drive.name, "the drive's force has the wrong sign: change `reverse_force`")
+        # What the position loop does not explain of the actual force is the offset, as the drive applied it.
+        pushed_error, pushed = shake("push", 0.0, 0.1 * force)
+        applied = "the drive applies about {ratio} times the feed-forward force: check force_offset_factor"
+        offset = require((pushed - loop * pushed_error).real / (0.1 * force), _OFFSET_FACTOR, applied)
+        # The offset that the operator's mass calls for takes away its share of the error.
+        aided_error, _ = shake("aided_shake", swing, -inertia)
+        scale = require((error / (error - aided_error)).real, _MASS_FACTOR, weighed)
+    return {"mass": scale * mass, "force_scale": scale, "force_offset_scale": offset}
 
 
 def _actual_force(trial: Trial) -> Array:
     return trial.feedforward + trial.feedback
 
 
-def _raise_speed(drive: Drive, operator: Operator, record: Recorder) -> dict[str, float]:
-    """There and back at each speed, the slowest over all of the travel. Returns the mass and friction seen."""
+def _raise_speed(drive: Drive, operator: Operator, record: Recorder) -> float:
+    """There and back at each speed, the slowest over all of the travel. Returns the friction seen."""
     axis, trials = drive.axis, []
     for share in _SPEEDS:
         margin = (0.01 if share == _SPEEDS[0] else 0.1) * (axis.upper - axis.lower)
@@ -153,12 +155,6 @@ def _raise_speed(drive: Drive, operator: Operator, record: Recorder) -> dict[str
                 f"the operator stopped at {share:.0%} of full speed; check the limits of travel and speed, "
                 f"home_offset_{axis.position_units} and the drive's tuning",
             )
-    terms, force = [], []
-    for trial in trials[-2:]:
-        motion = trial.reference
-        terms.append(
-            np.column_stack([motion.acceleration, np.sign(motion.velocity), np.ones(len(motion.time))])
-        )
-        force.append(_actual_force(trial))
-    mass, friction, _ = np.linalg.lstsq(np.concatenate(terms), np.concatenate(force))[0]
-    return {"mass": float(mass), "friction": float(friction)}
+    slow = trials[1]
+    direction, force = np.sign(slow.reference.velocity), _actual_force(slow)
+    return float(np.mean(direction * force))

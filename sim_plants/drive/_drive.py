@@ -77,6 +77,8 @@ class SimulatedDrive(Part):
         """A frame from the bus."""
         if now >= self.next_check:
             self.catch_up()
+        elif not self.node.servo.link_ok:  # the supply may just have been switched on
+            self._draw_power(now)
         if self._boots_at is not None or (self._active and self._swallows(identifier, data)):
             return
         if not remote:
