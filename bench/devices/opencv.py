@@ -211,13 +211,12 @@ class OpenCvCamera:
 
     def _time_frames(self) -> float:
         """The frame period. Streams and cameras in poor light do not report the true one."""
-        self._grab()
-        settled = self.clock.now() + 0.3
+        backlog = self._unread_for() if self.settings.is_stream else 0.0
+        settled = self._grab() + 0.3 + backlog
         for _ in range(self.settings.queued_frames):
             self._grab()
-        for _ in range(1000):
-            if self._grab() > settled:
-                break
+        while self._grab() < settled:
+            pass
         begun = self.clock.now()
         arrivals = [self._grab() for _ in range(_TIMED_FRAMES)]
         return max(arrivals[-1] - begun, 1e-3) / _TIMED_FRAMES
@@ -246,8 +245,7 @@ class OpenCvCamera:
         latency = _STREAM_LATENCY_S * s.is_stream if s.latency_s is None else s.latency_s
         # The next frame comes a period later, and its exposure began up to two periods before that.
         fresh = begun + latency + self._period
-        idle = begun - self._log[-1][0]
-        deadline = fresh + s.timeout_s + idle + (s.queued_frames + 5) * self._period
+        deadline = fresh + s.timeout_s + self._unread_for() + (s.queued_frames + 5) * self._period
         waited: deque[bool] = deque(maxlen=5 if s.is_stream else 1)
         count, now = 0, begun
         while count <= s.queued_frames or now < fresh or not waited[-1] or sum(waited) <= 2 * s.is_stream:
@@ -299,6 +297,10 @@ class OpenCvCamera:
         if frame is None:
             raise self._failed(FramesDropped, "a frame was dropped because it could not be decoded")
         return frame
+
+    def _unread_for(self) -> float:
+        """How long frames have been piling up. Reading them takes no longer than that."""
+        return self.clock.now() - self._log[-1][0]
 
     def _note(self, event: str) -> None:
         self._log.append((self.clock.now(), event))

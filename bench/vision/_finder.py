@@ -9,19 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from bench.errors import InputError
 
+from . import _errors as errors
 from ._aruco import ArucoDetector
 from ._blob import BlobDetector
 from ._detector import Candidate, Detector
 from ._disc import DiscDetector
-from ._errors import (
-    FrameSaturated,
-    FrameTooDark,
-    MultipleTargets,
-    NothingLit,
-    TargetCutOff,
-    TargetLost,
-    TargetNotFound,
-)
 from ._settings import TargetSettings
 from ._spots import Image, Spot
 
@@ -49,7 +41,9 @@ class TargetFinder:
         The whole frame is searched regardless, since a window would hide a second candidate.
         """
         grey = _to_grey(frame)
-        _check_exposure(frame, grey, NothingLit if self.settings.polarity == "bright" else FrameTooDark)
+        _check_exposure(
+            frame, grey, errors.NothingLit if self.settings.polarity == "bright" else errors.FrameTooDark
+        )
         candidates = self._detector.candidates(frame, grey)
         matches: list[Spot] = []
         for spot, flaw in candidates:
@@ -62,7 +56,7 @@ class TargetFinder:
         if len(matches) > 1:
             count = len(matches) if len(matches) <= _LISTED else f"over {_LISTED}"
             places = ", ".join(map(_place, matches))
-            raise MultipleTargets(
+            raise errors.MultipleTargets(
                 f"{count} candidates for the {self._detector.description}, at {places}: "
                 "remove the others or narrow min_diameter_px and max_diameter_px",
                 frame,
@@ -84,13 +78,13 @@ class TargetFinder:
             return "is above max_diameter_px"
         return "is below min_diameter_px" if spot.diameter < self.settings.min_diameter_px else ""
 
-    def _cut_off(self, frame: Image, spot: Spot) -> TargetCutOff:
+    def _cut_off(self, frame: Image, spot: Spot) -> errors.TargetCutOff:
         what = self._detector.description
-        return TargetCutOff(f"the {what} at {_place(spot)} is cut off by the edge of the frame", frame)
+        return errors.TargetCutOff(f"the {what} at {_place(spot)} is cut off by the edge of the frame", frame)
 
     def _explain(
         self, frame: Image, grey: Image, candidates: list[Candidate], near: ArrayLike | None
-    ) -> TargetLost:
+    ) -> errors.TargetLost:
         """The error for a frame without a match, about the spot most likely to be the target."""
         low, high = self.settings.min_diameter_px, self.settings.max_diameter_px
         if near is None:
@@ -108,10 +102,12 @@ class TargetFinder:
                 return self._cut_off(frame, spot)
         message = f"no {self._detector.description} of {low:g} to {high:g} px in the frame"
         if not candidates:
-            return TargetNotFound(f"{message}: is it in view, lit and uncovered?", frame)
+            return errors.TargetNotFound(f"{message}: is it in view, lit and uncovered?", frame)
         spot, flaw = candidates[0]
         reason = flaw or self._size_flaw(spot)
-        return TargetNotFound(f"{message}; the {spot.diameter:.0f} px spot at {_place(spot)} {reason}", frame)
+        return errors.TargetNotFound(
+            f"{message}; the {spot.diameter:.0f} px spot at {_place(spot)} {reason}", frame
+        )
 
 
 def _place(spot: Spot) -> str:
@@ -128,10 +124,10 @@ def _to_grey(frame: Image) -> Image:
     return np.require(grey, np.uint8, ("C", "W"))
 
 
-def _check_exposure(frame: Image, grey: Image, too_dark: type[FrameTooDark]) -> None:
+def _check_exposure(frame: Image, grey: Image, too_dark: type[errors.FrameTooDark]) -> None:
     sample = grey[:: grey.shape[0] // 24 + 1, :: grey.shape[1] // 32 + 1]
     if (share := np.count_nonzero(sample >= _CLIPPED) / sample.size) > 0.5:
-        raise FrameSaturated(f"{share:.0%} of the frame is saturated: shorten the exposure", frame)
+        raise errors.FrameSaturated(f"{share:.0%} of the frame is saturated: shorten the exposure", frame)
     # The median keeps hot pixels from passing for light, and a small bright target from passing for none.
     if sample.max() < _DARK and (brightest := cv2.medianBlur(frame, 3).max()) < _DARK:
         raise too_dark(

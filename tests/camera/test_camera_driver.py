@@ -61,6 +61,14 @@ def test_stalls_in_a_streams_backlog_do_not_pass_for_its_end():
         assert delay_of_first_frame(world, camera) > 0
 
 
+def test_a_backlog_before_the_start_does_not_falsify_the_frame_rate():
+    world = start_world(queued_frames=100_000)
+    with opened(world, source=STREAM) as camera:
+        world.clock.sleep(30)
+        slowed(world, camera, lambda n: 0.01)
+        assert "live, 15.0 a second" in [finding.text for finding in camera.diagnose()]
+
+
 def test_a_source_that_never_runs_dry_is_an_error():
     world = start_world()
     with opened(world, source=STREAM) as camera:
