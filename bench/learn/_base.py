@@ -87,7 +87,9 @@ class Learner(MultiOutputMixin, RegressorMixin, BaseEstimator):
             if not kept.any():
                 raise ValueError("Sample weights must contain at least one non-zero number.")
             inputs, outputs, weights = inputs[kept], outputs[kept], weights[kept]
-        inputs, outputs, weights = (np.require(a, requirements="CW") for a in (inputs, outputs, weights))
+        inputs, outputs, weights = (
+            np.require(a, requirements=["C", "W"]) for a in (inputs, outputs, weights)
+        )
         if reset:
             self.n_outputs_ = outputs.shape[1]
             self.vector_output_ = targets.ndim == 2
@@ -110,7 +112,7 @@ class Learner(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def _queries(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
-        return np.require(validate_data(self, X, reset=False, dtype=np.float64), requirements="CW")
+        return np.require(validate_data(self, X, reset=False, dtype=np.float64), requirements=["C", "W"])
 
 
 def checked_step(model: Learner, kernel: Callable[..., None], *tables: Any) -> Step:

@@ -12,7 +12,7 @@ from scipy.linalg import cho_solve_banded, cholesky_banded
 
 from ._base import Learner, Step, checked_step
 from ._bspline_basis import COUNT, Axis, Basis, band_width, evaluate_one, roughness_band
-from ._complexity import FOLDS, Score, blocks, choose, distinct, mean_and_spread
+from ._complexity import FOLDS, Score, choose, distinct, folds, mean_and_spread
 
 MAX_BAND = 100_000_000  # numbers in the normal equations: 0.8 GB
 AUTO_WEIGHTS = 1200
@@ -94,9 +94,10 @@ class BSplineNetwork(Learner):
     def _per_input(self, name: str, value: Any) -> list[Any]:
         if isinstance(value, str) or not np.iterable(value):
             return [value] * self.n_features_in_
+        value = list(value)
         if len(value) != self.n_features_in_:
             raise ValueError(f"{name} has {len(value)} entries, but X has {self.n_features_in_} columns")
-        return list(value)
+        return value
 
     def _products(self, samples: int) -> list[list[Axis]]:
         """The axes of each tensor product, the longest first, which keeps the band narrow."""
@@ -169,11 +170,13 @@ def _best_smoothing(basis: Basis, penalty: np.ndarray, X: np.ndarray, Y: np.ndar
     band, right = basis.normal_equations(X, np.hstack([Y, signs / np.sqrt(w)[:, None]]), w, width)
     solutions = np.stack([_solve(band + factor * penalty, right) for factor in factors], axis=1)
     parameters = np.einsum("ip,ifp->f", right[:, outputs:], solutions[:, :, outputs:]) / PROBES
+    # Neighbouring rungs with as many parameters are the same fit.
+    rungs = np.r_[True, parameters[1:-1] > 1.05 * parameters[:-2], True]
+    factors, solutions, parameters = factors[rungs], solutions[:, rungs], parameters[rungs]
     fitted = basis.evaluate(X, solutions[:, :, :outputs].reshape(basis.size, -1))
 
     held_out = np.empty_like(fitted)
-    for fold in range(FOLDS):
-        rows = blocks(n) % FOLDS == fold
+    for rows in folds(n) == np.arange(FOLDS)[:, None]:
         own_band, own_right = basis.normal_equations(X[rows], Y[rows], w[rows], width)
         rest = [
             _solve(band - own_band + factor * penalty, right[:, :outputs] - own_right) for factor in factors

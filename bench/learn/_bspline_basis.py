@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations_with_replacement
 from math import prod
 
 import numpy as np
 from numba import njit
-from scipy import sparse
 
 from ._storage import storable
 
@@ -26,31 +27,24 @@ class Axis:
     def count(self) -> int:
         return len(self.breakpoints) - 1 + self.degree
 
-    @property
+    @cached_property
     def knots(self) -> np.ndarray:
-        return np.pad(self.breakpoints, self.degree, mode="edge")
+        return self.breakpoints.take(np.arange(-self.degree, self.count + 1), mode="clip")
 
-    def roughness(self) -> sparse.sparray:
-        """The penalty on neighbouring weights: on their bend, and faintly on their slope.
+    def roughness(self) -> np.ndarray:
+        """The penalty on neighbouring weights, as three diagonals: on their bend, and faintly on their slope.
 
         Bends are measured in units of the local knot spacing, so dense knots allow a sharp feature.
         """
-        if self.count == 1:
-            return sparse.csr_array((1, 1))
-        window = np.ones(max(self.degree, 1)) / max(self.degree, 1)
-        places = np.convolve(self.knots[1 : self.count + len(window)] - self.knots[0], window, "valid")
-        gaps = np.diff(places)
-        steps = _differences(self.count)
-        penalty = steps.T @ steps * (0.01 / self.count**2)
-        if self.count > 2:
-            spacing = sparse.diags_array(np.sqrt(gaps[1:] * gaps[:-1]))
-            bends = spacing @ _differences(self.count - 1) @ sparse.diags_array(1 / gaps) @ steps
-            penalty = penalty + bends.T @ bends
+        n, order = self.count, max(self.degree, 1)
+        gaps = (self.knots[1 + order : n + order] - self.knots[1:n]) / order  # between Greville abscissae
+        ratio = np.sqrt(gaps[1:] / gaps[:-1])
+        slope = np.full(n - 1, 0.1 / n)
+        penalty = np.zeros((3, n))
+        for stencil in ((-slope, slope), (ratio, -ratio - 1 / ratio, 1 / ratio)):
+            for i, j in combinations_with_replacement(range(len(stencil)), 2):
+                penalty[j - i, i : i + len(stencil[0])] += stencil[i] * stencil[j]
         return penalty
-
-
-def _differences(n: int) -> sparse.sparray:
-    return sparse.diags_array([-1.0, 1.0], offsets=[0, 1], shape=(n - 1, n))
 
 
 @storable
@@ -78,11 +72,13 @@ class Basis:
 
     def evaluate(self, X: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The splines with these weights (one column each) at the rows of `X`."""
-        result = np.zeros((len(X), weights.shape[1]))
+        result = np.empty((len(X), weights.shape[1]), order="F")
         weights = np.ascontiguousarray(weights)
         for start in range(0, len(X), self._chunk):
             rows = slice(start, start + self._chunk)
-            _combine(*self._design(X[rows]), weights, result[rows])
+            part = np.empty(result[rows].shape)
+            _combine(*self._design(X[rows]), weights, part)
+            result[rows] = part
         return result
 
     def normal_equations(
@@ -125,7 +121,7 @@ def roughness_band(products: Sequence[Sequence[Axis]], smoothing: np.ndarray, wi
             penalty = smoothing[axis.column] * axis.roughness()
             for k in range(min(3, axis.count)):
                 diagonal = np.moveaxis(band[..., k * prod(shape[i + 1 :])], i, -1)
-                diagonal[..., : axis.count - k] += penalty.diagonal(k)
+                diagonal += penalty[k]
         bands.append(band.reshape(-1, width))
     return np.vstack(bands)
 

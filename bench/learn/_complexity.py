@@ -42,15 +42,21 @@ class Score:
         return cls(
             parameters,
             error,
-            np.bincount(blocks(len(root)), np.einsum("ij,ij->i", held_out, held_out)) + EXACT,
+            np.add.reduceat(np.einsum("ij,ij->i", held_out, held_out), _block_edges(len(root))[:-1]) + EXACT,
             error - shared**2 / error,
             correlation_time(residual),
         )
 
 
-def blocks(n: int) -> np.ndarray:
-    """The block of each of `n` samples. Block b is held out in fold b % FOLDS."""
-    return np.arange(n) * min(BLOCKS, n) // n
+def _block_edges(n: int) -> np.ndarray:
+    count = min(BLOCKS, n)
+    return (np.arange(count + 1) * n + count - 1) // count
+
+
+def folds(n: int) -> np.ndarray:
+    """The fold of each of `n` samples: the blocks take turns."""
+    sizes = np.diff(_block_edges(n))
+    return np.repeat(np.arange(len(sizes)) % FOLDS, sizes)
 
 
 def distinct(X: np.ndarray, Y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -107,9 +113,8 @@ def choose(scores: Sequence[Score], n: int) -> int:
     ceiling = np.maximum(independent, NOISE_DECAY * np.log(np.maximum(parameters, 1)))
     # A fit so close that it whitens correlated noise predicts the next sample no better than the noise does.
     surprise = n * (np.log([score.innovation for score in scores]) + 4 * cost(1.0))
-    best = int(
-        np.argmin(np.where(surprise < surprise.min() + 50, fit + np.minimum(correlated, ceiling), np.inf))
-    )
+    credible = surprise < np.minimum.accumulate(surprise) + min(50, 10 + n / 30)
+    best = int(np.argmin(np.where(credible, fit + np.minimum(correlated, ceiling), np.inf)))
     if best and time[best] < 1 + 3 / np.sqrt(
         n
     ):  # white noise: the sharper generalised cross-validation holds

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from . import _local_loops as loops
-from ._complexity import FOLDS, Score, blocks
+from ._complexity import FOLDS, Score, folds
 from ._storage import storable
 
 RATE = 0.1  # a centre's step, as a share of the distance to its neighbours
@@ -158,9 +158,9 @@ class Domains:
     def score(self) -> Score:
         """The evidence for this partition, with the models refitted for each fold."""
         samples, n = self.samples, len(self)
-        group = blocks(len(self.first)) % FOLDS * n + self.first
-        folds = products(samples.A, samples.A, group, samples.weights, FOLDS * n)
-        rest = self.moments - folds.reshape(FOLDS, *self.moments.shape)
+        group = folds(len(self.first)) * n + self.first
+        parts = products(samples.A, samples.A, group, samples.weights, FOLDS * n)
+        rest = self.moments - parts.reshape(FOLDS, *self.moments.shape)
         held_out = self._residual(group, self.regression.solve(rest)[0])
         # The boundaries have seen every fold, so the gap to the training error understates the optimism.
         held_out = self.residual + 1.15 * (held_out - self.residual)

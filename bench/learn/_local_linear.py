@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from . import _local_search as search
 from ._base import Learner, Step, checked_step
 from ._complexity import distinct, mean_and_spread
-from ._domains import Domains, Samples, products, rank
+from ._domains import Domains, Regression, Samples, products, rank
 from ._local_loops import evaluate_one
 from ._reservoir import FORGOTTEN, Reservoir
 from ._storage import storable
@@ -93,6 +93,8 @@ class LocalLinearNetwork(Learner):
         The nearest centre is the one with the least `gates_ @ x[gate_columns_] + gate_biases_`.
     """
 
+    _moments: np.ndarray
+    _regression: Regression
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "max_models": [Interval(Integral, 1, None, closed="left"), None],
         "algorithm": [StrOptions({"refined", "published"})],

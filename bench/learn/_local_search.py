@@ -9,12 +9,11 @@ import numpy as np
 from ._complexity import choose
 from ._domains import Domains, Partition, Samples
 
-SEARCH_SAMPLES = (
-    16_000  # boundaries are placed on a draw of this many samples, or of 80 a model if that is more
-)
+SEARCH_SAMPLES = 30_000  # boundaries are placed on a draw of this many, or more for a large network
 LEAST_SAMPLES = 3  # in a domain of the refined network
 GROWTH = 0.6  # the share of the domains that a stage splits
 WORTHWHILE = 0.08  # the least share of the domains that a round of merging must save
+STEP_KURTOSIS = 30  # of a residual that a few samples dominate
 PERFECT = 1e-16  # a mean squared error, of standardised outputs, that no split can lower
 
 
@@ -72,7 +71,10 @@ def _k_means(Z: np.ndarray, weights: np.ndarray, k: int, rng: np.random.Generato
 
 def refined(samples: Samples, limits: Limits, rng: np.random.Generator) -> Domains:
     """Grow in stages with the boundaries optimised, keep the stage the data support, and merge what is spare."""
-    n, size = len(samples.A), max(SEARCH_SAMPLES, 80 * limits.max_models)
+    n, size = (
+        len(samples.A),
+        max(SEARCH_SAMPLES, 6 * limits.max_models * (samples.regressors + len(samples.ZT))),
+    )
     draw = samples if n <= size else samples.rows(np.sort(rng.choice(n, size, replace=False)))
     steps = int(np.clip(2 * n / size, 2, 6))
 
@@ -108,6 +110,7 @@ def refined(samples: Samples, limits: Limits, rng: np.random.Generator) -> Domai
 def _grow(samples: Samples, limits: Limits, share: float, steps: int) -> Iterator[Domains]:
     """Ever finer networks, from one model up to the limits."""
     domains, before = Domains(samples, Partition.whole(len(samples.ZT))), 0
+    patience = 2
     while len(domains) > before:
         yield domains
         before, allowed = len(domains), limits.splittable(domains, share)
@@ -117,7 +120,10 @@ def _grow(samples: Samples, limits: Limits, share: float, steps: int) -> Iterato
             noise = np.sort(errors / domains.counts)[before // 4]  # the error of the domains that fit well
             chosen = np.argsort(np.where(allowed, 0.8 * noise * domains.counts - errors, np.inf))[:room]
             finer = domains.split(chosen).refined(steps).pruned(LEAST_SAMPLES)
-            domains = _sharpened(finer) if finer.error > 0.7 * domains.error else finer
+            stalled, domains = finer.error > 0.7 * domains.error, finer
+            if stalled and patience and finer.kurtosis > STEP_KURTOSIS:
+                domains = _sharpened(finer)
+                patience -= domains.error > 0.8 * finer.error  # outliers look like a step, but do not yield
 
 
 def _polished(domains: Domains, steps: int, start: float) -> Domains:
@@ -127,7 +133,7 @@ def _polished(domains: Domains, steps: int, start: float) -> Domains:
 
 def _sharpened(domains: Domains) -> Domains:
     """Where the target has a step, a few samples on its wrong side make most of the error: move finely."""
-    return _better(domains, domains.refined(12, 0.7, 0.03)) if domains.kurtosis > 30 else domains
+    return _better(domains, domains.refined(12, 0.7, 0.03)) if domains.kurtosis > STEP_KURTOSIS else domains
 
 
 def _better(domains: Domains, moved: Domains) -> Domains:

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 from uuid import uuid4
 
 import h5py
@@ -15,7 +15,7 @@ from bench.errors import RecordError
 
 FORMAT_VERSION = 1
 
-Place = str | os.PathLike[str] | h5py.Group
+Place: TypeAlias = str | os.PathLike[str] | h5py.Group
 _Class = TypeVar("_Class", bound=type)
 _CLASSES: dict[str, type] = {}
 _TYPE = "@type"  # names the Python type that a group stands for
@@ -127,7 +127,7 @@ def _decode(tree: Any) -> Any:
         return None
     if kind in ("list", "tuple", "objects"):
         values = [items[str(i)] for i in range(len(items))]
-        return {"list": list, "tuple": tuple, "objects": lambda v: np.array(v, dtype=object)}[kind](values)
+        return values if kind == "list" else tuple(values) if kind == "tuple" else np.array(values, object)
     instance: Any = object.__new__(_CLASSES[kind])
     vars(instance).update(items)
     return instance

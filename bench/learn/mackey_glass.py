@@ -69,5 +69,5 @@ def split(series: np.ndarray, first: int = 124, samples: int = 1000) -> Split:
     t = np.arange(first, first + 2 * samples)
     if first < 18 or t[-1] + 6 >= len(series):
         raise ValueError(f"this split needs t = {first - 18} to {t[-1] + 6}, of a series of {len(series)}")
-    X, y = series[t[:, None] - [0, 6, 12, 18]], series[t + 6]
+    X, y = series[t[:, None] - np.arange(0, 19, 6)], series[t + 6]
     return Split(X[:samples], y[:samples], X[samples:], y[samples:])

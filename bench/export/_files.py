@@ -1,0 +1,88 @@
+"""From a model file to exported files."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+from bench.control.feedforward import FeedforwardModel
+from bench.control.servoing import PlanarModel
+from bench.errors import InputError, RecordError
+from bench.learn import load
+
+from ._c import c_source
+from ._names import MARK
+from ._table import lookup_table
+from ._table_file import table_text
+from ._units import DriveUnits
+
+DEFAULT_ROWS = 200_000
+
+
+def load_model(path: str | os.PathLike[str]) -> Any:
+    """The feed-forward, planar servo model or bare estimator in a file."""
+    if not Path(path).is_file():
+        raise RecordError(f"{path}: no such model file")
+    try:
+        with h5py.File(path, "r") as file:
+            kind = str(file.attrs.get("kind"))
+    except OSError as error:
+        raise RecordError(f"{path} is damaged or is not an HDF5 file: {error}") from error
+    return {"feedforward": FeedforwardModel.load, "planar_servo": PlanarModel.load}.get(kind, load)(path)
+
+
+def export(
+    model: Any,
+    out: str | os.PathLike[str],
+    *,
+    name: str | None = None,
+    units: DriveUnits | None = None,
+    tolerance: float | None = None,
+    max_rows: int = DEFAULT_ROWS,
+) -> str:
+    """Write `model` as C (`out` ends in .c, and gets a header beside it) or as a table (.csv); say what was done.
+
+    `name` starts each C name. `tolerance` and `max_rows` bound a table's interpolation error and size.
+    """
+    out = Path(out)
+    suffix = out.suffix.lower()
+    if suffix not in (".c", ".csv"):
+        raise InputError(f"{out} must end in .c or .csv")
+    if units and not isinstance(model, FeedforwardModel):
+        raise InputError("only a feed-forward model has a drive's units")
+    if suffix == ".c" and tolerance is not None:
+        raise InputError("a tolerance is for tables: C code is exact")
+    paths = [out, out.with_suffix(".h")] if suffix == ".c" else [out]
+    for path in paths:
+        if path.exists() and path.stat().st_size and not _is_ours(path):
+            raise InputError(f"{path} exists and was not exported by servobench: choose another name")
+
+    if suffix == ".c":
+        texts = c_source(
+            model, name or re.sub(r"^(?![A-Za-z])", "model_", re.sub(r"\W", "_", out.stem, flags=re.A)), units
+        )
+        summary = f"Wrote {paths[0]} and {paths[1]}."
+    else:
+        table = lookup_table(model, units, tolerance, max_rows)
+        texts, facts = [table_text(table)], table.facts
+        unit = f" {facts['error_units']}" if "error_units" in facts else ""
+        summary = (
+            f"Wrote {out}: {len(table.rows):,} rows. Interpolation error: largest "
+            f"{facts['largest_error']:g}{unit}, RMS {facts['rms_error']:g}{unit}."
+        )
+    out.parent.mkdir(parents=True, exist_ok=True)
+    for path, text in zip(paths, texts, strict=True):
+        partial = path.with_name(f"{path.name}.partial")
+        try:
+            partial.write_text(text, encoding="ascii")
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    return summary
+
+
+def _is_ours(path: Path) -> bool:
+    with path.open("rb") as file:
+        return MARK.encode() in file.readline(200)

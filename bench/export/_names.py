@@ -1,0 +1,24 @@
+"""Text in exported files: the mark of ours, and users' names made safe for C comments and spreadsheet cells."""
+
+import copy
+import re
+from typing import Any
+
+MARK = "Written by servobench export"  # in the first line of each file, which may therefore be replaced
+
+
+def plain(text: str) -> str:
+    """Text that can neither end a C comment, nor split a CSV cell, nor start a formula."""
+    return re.sub(r"^[^A-Za-z_]", r"_\g<0>", re.sub(r"[^A-Za-z0-9_ .:()\[\]^/+=-]", "_", text))
+
+
+def input_names(estimator: Any) -> list[str]:
+    numbered = [f"x{i}" for i in range(estimator.n_features_in_)]
+    return [plain(name) for name in getattr(estimator, "feature_names_in_", numbered)]
+
+
+def unnamed(estimator: Any) -> Any:
+    """A copy that takes bare arrays without a warning, even if it was fitted on a data frame."""
+    bare = copy.copy(estimator)
+    vars(bare).pop("feature_names_in_", None)
+    return bare
