@@ -1,0 +1,112 @@
+"""The report of one run."""
+
+import json
+import os
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from bench.errors import RecordError
+
+from .._load import Record, Run, load_run
+from ._page import Picture, Sketch, render, write_page
+from ._sketches import failure_frame, sketches
+
+MAX_PICTURES = 80
+_TRAFFIC_LINES = 200
+
+
+@dataclass
+class _Section:
+    """One test on the page."""
+
+    record: Record
+    anchor: str
+    sketches: list[Sketch] = field(default_factory=list)
+    pictures: list[Picture] = field(default_factory=list)
+    frame: Picture | None = None
+    traffic: dict[str, list[str]] = field(default_factory=dict)
+    damage: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.record.test.partition("::")[2] or self.record.test
+
+    @property
+    def troubled(self) -> bool:
+        return self.record.outcome not in ("passed", "skipped") or bool(self.damage)
+
+
+def write_report(folder: str | os.PathLike[str], out: Path | None = None) -> Path:
+    """Write `report.html` from what the run's folder holds, and return its path."""
+    run = load_run(Path(folder))
+    sections = [_section(record, f"test-{number}") for number, record in enumerate(run.records, 1)]
+    room = MAX_PICTURES
+    for section in sorted(sections, key=lambda section: not section.troubled):
+        section.pictures = [render(sketch) for sketch in section.sketches[:room]]
+        room -= len(section.pictures)
+    unrecorded = {path.name: message for path, message in run.damaged.items()} | _unrecorded_failures(run)
+    checks = [(section, check) for section in sections for check in section.record.checks.values()]
+    checks.sort(key=lambda row: row[1].passed)
+    return write_page(
+        out or run.folder / "report.html",
+        "report.jinja",
+        run=run,
+        name=run.folder.resolve().name,
+        verdict=_verdict(sections, bool(unrecorded)),
+        outcomes=Counter(record.outcome for record in run.records),
+        sections=sections,
+        unrecorded=unrecorded,
+        asserted=[row for row in checks if row[1].bounded or not row[1].passed],
+        measured=[row for row in checks if not row[1].bounded and row[1].passed],
+        traffic_lines=_TRAFFIC_LINES,
+        devices=_merged(run, "device_identities"),
+        packages=_merged(run, "package_versions"),
+    )
+
+
+def _section(record: Record, anchor: str) -> _Section:
+    section = _Section(record, anchor)
+    try:
+        section.traffic = record.traffic
+        section.sketches = list(sketches(record))
+        if frame := failure_frame(record):
+            section.frame = render(frame)
+    except RecordError as error:
+        section.damage = str(error)
+    return section
+
+
+def _verdict(sections: list[_Section], unrecorded: bool) -> str:
+    outcomes = {section.record.outcome for section in sections} - {"skipped"}
+    if unrecorded or any(s.damage for s in sections) or outcomes - {"passed", "running", "interrupted"}:
+        return "failed"
+    if outcomes - {"passed"}:
+        return "unfinished"
+    return "passed" if outcomes else "nothing ran"
+
+
+def _unrecorded_failures(run: Run) -> dict[str, str]:
+    """What failed without leaving a record, such as a module that did not import. Only junit.xml knows."""
+    try:
+        cases = list(ElementTree.parse(run.folder / "junit.xml").iter("testcase"))
+    except (OSError, ElementTree.ParseError):
+        return {}
+    return {
+        case.get("name", ""): error.get("message", "")
+        for case in cases
+        if case.find("properties") is None
+        for error in case.iter("error")
+    }
+
+
+def _merged(run: Run, attribute: str) -> dict[str, Any]:
+    """A JSON table from the roots of all records."""
+    merged: dict[str, Any] = {}
+    for record in run.records:
+        with suppress(ValueError, TypeError):
+            merged |= json.loads(record.attrs.get(attribute, "{}"))
+    return merged
