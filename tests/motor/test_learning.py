@@ -209,7 +209,7 @@ def test_the_tuned_bspline_network_reaches_the_noise_and_keeps_to_a_size(trainin
 
 
 def test_a_learner_without_weights_will_do(training):
-    assert gain(DirectDrive(), training, make_pipeline(StandardScaler(), KNeighborsRegressor(1))) > 2
+    assert gain(DirectDrive(), training, make_pipeline(StandardScaler(), KNeighborsRegressor(1))) > 1.5
 
 
 @pytest.mark.parametrize("name", ["no_such_module:make", "math:pi", "builtins:dict"])

@@ -13,8 +13,7 @@ from numpy.typing import ArrayLike
 
 from bench.devices import Axis, Reference
 from bench.errors import InputError, RecordError
-from bench.learn import load
-from bench.learn import open_for_writing
+from bench.learn import load, open_for_writing
 from bench.signals import Array, Signal
 
 from ._profiles import jerk_of

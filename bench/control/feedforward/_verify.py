@@ -23,7 +23,7 @@ def check_delay(model: FeedforwardModel, trial: Trial, response: Response) -> fl
     smooth = legvander(2 * (position - position.min()) / np.ptp(position) - 1, 6)
     terms = np.column_stack([rate, smooth, smooth * np.sign(velocity)[:, None], velocity, acceleration])
     brisk = np.abs(velocity) > BRISK * np.abs(velocity).max()
-    terms, missing = terms[brisk], (rows.needed - sent[one.usable])[brisk]
+    terms, missing = terms[brisk], (rows.needed - model.force(*rows.motion))[brisk]
     weights = np.linalg.lstsq(terms, missing)[0]
     # On a smooth axis the timing hardly shows, and then it does not matter either.
     shows = np.std(weights[0] * terms[:, 0]) > np.std(missing - terms @ weights)
