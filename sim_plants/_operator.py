@@ -28,6 +28,9 @@ class SimulatedOperator(Part):
     _marks: Mapping[str, Any] = {}
 
     def connect(self, device: Mapping[str, Any]) -> dict[str, Any]:
+        for action in self.parameters.actions.values():
+            for name in action.keys() & self.world.parts.keys():
+                self.world.changed(name, action[name])
         self._server = LoopbackServer(self._serve)
         return {"driver": "scripted", "port": self._server.port}
 

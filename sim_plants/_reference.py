@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from bench.errors import RigFileError
-from bench.settings import did_you_mean, parse_table
+from bench.settings import Settings, did_you_mean, parse_table
 
 from ._faults import Fault
 from ._world import World
@@ -27,10 +27,20 @@ _PHYSICS = {
 }
 
 
+class _OwnKeys(Settings):
+    """The keys of `[plant]` that belong to no part."""
+
+    simulator: str = "reference"
+    repeat: int = 0
+    faults: tuple[Fault, ...] = ()
+    cameras: dict[str, Any] | None = None
+
+
 def start(
     plant: Mapping[str, Any], seed: int, devices: Mapping[str, Mapping[str, Any]], realtime: bool = False
 ) -> World:
     """Start a world for `devices`, the rig file's device tables by name. Other drivers keep their address."""
+    own = parse_table(_OwnKeys, {key: plant[key] for key in _OwnKeys.model_fields if key in plant}, "plant")
     world = World(plant, seed, realtime)
     served = {name: table for name, table in devices.items() if table["driver"] in _STAND_INS}
     try:
@@ -40,8 +50,7 @@ def start(
                 world.add(physics, pkgutil.resolve_name(kind))
             world.add(name, pkgutil.resolve_name(_STAND_INS[table["driver"]]))
         _refuse_unused(plant, world)
-        for table in plant.get("faults", ()):
-            fault = parse_table(Fault, table, "plant.faults")
+        for fault in own.faults:
             world.inject(fault.device, fault.kind, fault.at_s, fault.duration_s)
         for name, table in served.items():
             world.connections[name] = world.parts[name].connect(table)
@@ -54,7 +63,7 @@ def start(
 
 
 def _refuse_unused(plant: Mapping[str, Any], world: World) -> None:
-    known = {"simulator", "repeat", "jitter", "faults", *world.parts}
+    known = {"jitter", *_OwnKeys.model_fields, *world.parts}
     keys = [key for key in plant if key != "cameras"] + [f"cameras.{key}" for key in plant.get("cameras", ())]
     for key in keys:
         if key not in known:

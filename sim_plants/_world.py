@@ -100,14 +100,19 @@ class World:
             fault = Fault(device=device, kind=kind, at_s=self.clock.now() + after_s, duration_s=duration_s)
             self.faults[device].scheduled.append(fault)
 
+    def changed(self, name: str, values: Mapping[str, Any]) -> Settings:
+        """A part's parameters with these keys replaced, validated."""
+        part = self._part(name)
+        return parse_table(
+            part.Parameters, part.parameters.model_dump(exclude_unset=True) | dict(values), f"plant.{name}"
+        )
+
     def change(self, name: str, **values: Any) -> None:
         """Replace keys of `[plant.<name>]` from now on."""
-        part = self._part(name)
         with self.lock:
             self.catch_up()
-            table = part.parameters.model_dump(exclude_unset=True) | values
-            part.parameters = parse_table(part.Parameters, table, f"plant.{name}")
-            part.reconfigure()
+            self._part(name).parameters = self.changed(name, values)
+            self._part(name).reconfigure()
 
     def catch_up(self) -> None:
         with self.lock:

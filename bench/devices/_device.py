@@ -16,6 +16,10 @@ class DeviceSettings(Settings):
 
     driver: str
 
+    def missing_address(self) -> list[str]:
+        """The address keys that are needed and still empty."""
+        return [key for key in self.address_keys if getattr(self, key) in (None, "")]
+
     def lock_name(self) -> str:
         """Equal for two rig files exactly when they reach the same physical device."""
         return " ".join(str(getattr(self, key)) for key in self.address_keys)

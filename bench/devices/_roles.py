@@ -74,6 +74,9 @@ class Arm(Protocol):
     def move_to(self, position: ArrayLike, speed: float | None = None) -> Pose:
         """Move inside the box, in length-limited steps; return the measured pose once settled."""
 
+    def check(self) -> None:
+        """After `stop`: raise `SafetyStop` for a stop of the arm that no error has told of."""
+
 
 class Camera(Protocol):
     """A source of frames: grey (rows, columns) or BGR (rows, columns, 3)."""

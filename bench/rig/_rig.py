@@ -126,14 +126,12 @@ def rig_from_tables(tables: Table) -> Rig:
         raise RigFileError("it declares no device: add [drive], [arm] or [cameras.NAME]")
     devices = {name: _parse_device(name, table) for name, table in _device_tables(tables).items()}
     bounds = {name: parse_bound(name, table) for name, table in (top.bounds or {}).items()}
-    _refuse_misspelt(bounds)
+    _refuse_slips(bounds)
     rig = Rig(top.name, top.plant is not None or bool(top.simulated), top.rehearse, devices, bounds, tables)
     for key in _EXPERIMENT_SETTINGS.keys() & tables.keys():
         getattr(rig, key)
     for name in devices.keys() - _served(rig):
-        if missing := [
-            key for key in devices[name].address_keys if getattr(devices[name], key) in (None, "")
-        ]:
+        if missing := devices[name].missing_address():
             raise RigFileError(
                 f"{name}.{missing[0]}: fill in where this device is; there is no default address"
             )
@@ -168,9 +166,17 @@ def packaged_bounds() -> dict[str, Bound]:
     return {name: parse_bound(name, table) for bounds in tables for name, table in bounds.items() if table}
 
 
-def _refuse_misspelt(bounds: Mapping[str, Bound]) -> None:
+def _refuse_slips(bounds: Mapping[str, Bound]) -> None:
     """Users name their own checks freely, but a name one slip away from a packaged one would bound nothing."""
     known = packaged_bounds()
+    for name in bounds.keys() & known.keys():
+        if (bounds[name].units == "1") != (known[name].units == "1"):
+            kind = (
+                "a plain number"
+                if known[name].units == "1"
+                else f"a quantity, in {known[name].units} for example"
+            )
+            raise RigFileError(f"bounds.{name}: is {kind}; its key must say so, as `upper` or `upper_um` do")
     for name in bounds.keys() - known.keys():
         for close in difflib.get_close_matches(name, known, n=1, cutoff=0.92):
             if abs(len(close) - len(name)) <= 1:

@@ -148,7 +148,7 @@ class Session:
         with held_back():
             cause = _safety_stop_in(error)
             guarded = self.state_files(name for name in self._started if self.guarded(name))
-            failures, unnoticed = self._stop_devices(cause)
+            failures, unnoticed = self._stop_devices(error, cause)
             if cause and unnoticed:
                 cause.cause += f" ({unnoticed})"
             found = _unconfirmed(failures, cause) if failures else None if cause else unnoticed
@@ -160,23 +160,22 @@ class Session:
             if found:
                 raise found from error
 
-    def _stop_devices(self, cause: SafetyStop | None) -> tuple[dict[str, Exception], SafetyStop | None]:
+    def _stop_devices(
+        self, error: BaseException | None, cause: SafetyStop | None
+    ) -> tuple[dict[str, Exception], SafetyStop | None]:
         """The stops that failed, and a fault that no error has told of."""
         order = [name for name in POWERED if name in self._started]
         order += [name for name in self._started if name not in POWERED]
         failures: dict[str, Exception] = {}
         faults: dict[str, Exception] = {}
         for name in order:
-            ask = self._started[name] and not self.expects_faults and not (cause and cause.device == name)
             if name == "supply" and self._holds_load():
                 continue
-            if (
-                name == "supply" and ask and not failures
-            ):  # after a failed stop, cutting the power cannot wait
-                faults |= self._try_each([name], lambda supply: supply.check())
+            # Asking takes time, which is not to be had after a failed stop.
+            untold = not (self.expects_faults or failures or (cause and cause.device == name))
+            if untold and self._started[name] and (name == "supply" or (name == "arm" and not error)):
+                faults |= self._try_each([name], lambda device: device.check())
             failures |= self._try_each([name], lambda device: device.stop())
-            if name == "arm" and ask:
-                faults |= self._try_each([name], lambda arm: arm.check())
         self._started.clear()
         self._homed.clear()
         self._unconfirmed |= failures.keys()

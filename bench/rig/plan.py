@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from bench.control import feedforward, servoing
@@ -64,6 +65,6 @@ def _load(rig: Rig, seed: int) -> dict[str, float] | None:
         Session(rig.changed(alone), seed, attended=True) as session,
         tempfile.TemporaryDirectory() as scratch,
     ):
-        return commission_axis(
-            session.device("drive", home=False), session.operator(), Recorder(Path(scratch), "plan")
-        )
+        drive = session.device("drive", home=False)
+        drive.duty = replace(drive.duty, rms_force_limit=None, travel_limit=None, time_limit=None)
+        return commission_axis(drive, session.operator(), Recorder(Path(scratch), "plan"))

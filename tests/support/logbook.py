@@ -2,10 +2,24 @@
 
 from suite import write_rig
 
+from bench.devices import Identity
 from bench.devices.operator import ConsoleOperator
 from bench.rig import Session, load_rig
 from bench.rig._state import Commissioning
 from bench.rig.permission import grant_permit
+
+
+def vouch_for(path):
+    """Mark a rig as commissioned, without the jogs."""
+    with Session(load_rig(path), attended=True) as session:
+        for file in reversed(session.state_files()):
+            if file.name == "drive" and session.identities.get("supply", Identity("")).stand_in:
+                session.device("supply")  # a simulated drive is silent without it
+            session.opened(file.name)
+            with file.edit() as state:
+                state.commissioning = Commissioning(
+                    by="", record="", tied_to=session.tied_to(file.name), facts={}
+                )
 
 
 class Bench:
@@ -33,14 +47,7 @@ class Bench:
         return path
 
     def vouch_for(self, path):
-        """Mark the rig as commissioned; logbook devices cannot jog."""
-        with Session(load_rig(path), attended=True) as session:
-            for file in session.state_files():
-                session.opened(file.name)
-                with file.edit() as state:
-                    state.commissioning = Commissioning(
-                        by="", record="", tied_to=session.tied_to(file.name), facts={}
-                    )
+        vouch_for(path)
         self.calls()
 
     def person_says(self, answer):
