@@ -205,7 +205,9 @@ class SimulatedSupply(Part):
     def _read(self, channel: _Channel, field: str) -> str:
         volts = self.link_voltage() if channel is self._wired else channel.volts * channel.on
         amperes = min(max(self.load_w, 0.0) / volts, channel.amperes) if volts else 0.0
-        values = vars(channel) | {"out_volts": volts, "out_amperes": amperes, "selected": self._selected}
+        values = vars(channel) | {"out_volts": volts, "out_amperes": amperes}
+        if field == "selected":
+            return str(self._selected)
         if field not in values:
             raise _Refused('-113,"Undefined header"')
         if not isinstance(value := values[field], bool):

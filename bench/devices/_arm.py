@@ -3,18 +3,20 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from typing import Any, ClassVar, NamedTuple
+from contextlib import contextmanager, suppress
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import Field
 
 from bench.clock import Clock
 from bench.errors import DeviceError, LimitError, RigUnavailable, SafetyStop, StopUnconfirmed
-from bench.settings import NonNegative, Positive, Vector3
+from bench.settings import NonNegative, Vector3
 from bench.signals import Array
 
 from ._device import DeviceSettings, Finding, Identity
+from ._duty import Budget
 from ._workspace import ArmLimits, Pose
 
 _POLL_S = 0.01
@@ -33,7 +35,10 @@ class ArmSettings(DeviceSettings):
     limits: ArmLimits
     tool_offset_m: Vector3 = (0.0, 0.0, 0.0)
     settle_s: NonNegative = 0.1
-    tolerance_m: Positive = 5e-4
+    tolerance_m: Annotated[float, Field(gt=0, le=0.01)] = 5e-4
+
+    def new_duty(self) -> Budget:
+        return Budget(self.limits.travel_per_run_m, self.limits.time_per_run_s)
 
 
 class ArmState(NamedTuple):
@@ -61,6 +66,7 @@ class ArmDriver(ABC):
         self.name = name
         self.settings = settings
         self.clock = clock
+        self.duty: Budget = settings.new_duty()  # a rig replaces it with one that spans the run
         self._rest: Pose | None = None  # where the arm was last sent; None while it may not move
         self._in_charge = False
         self._stopped_by = ""
@@ -146,7 +152,15 @@ class ArmDriver(ABC):
         self._rest = self._checked(self._state()).pose
 
     def pose(self) -> Pose:
-        return self._state().pose
+        if self._rest is None:
+            return self._state().pose
+        with self._stopping_on_failure():
+            return self._checked(self._state()).pose
+
+    def check(self) -> None:
+        """Raise `SafetyStop` if a homed arm has been stopped or lost since its last move."""
+        if self._rest is not None:
+            self.pose()
 
     def move_to(self, position: ArrayLike, speed: float | None = None) -> Pose:
         """Move inside the box, in length-limited steps; return the measured pose once settled."""
@@ -163,8 +177,15 @@ class ArmDriver(ABC):
         distance = math.dist(start.position, target)
         steps = limits.steps(distance)
         step_time = limits.move_time(distance, speed) / steps
-        self._rest = None  # an interrupted move leaves the arm nobody knows where
+        duration = steps * step_time + self.settings.settle_s
         try:
+            self.duty.afford(distance, duration)
+        except LimitError as error:
+            raise LimitError(f"{self.name}: {error}") from None
+        self.duty.spend(distance, duration)
+        due = self.clock.now() + duration
+        self._rest = None  # an interrupted move leaves the arm nobody knows where
+        with self._stopping_on_failure():
             self._verify(start, "was moved by somebody else")
             for step in range(1, steps + 1):
                 between = (
@@ -174,13 +195,19 @@ class ArmDriver(ABC):
                 self._step(goal, speed, step_time)
             self.clock.sleep(self.settings.settle_s)
             reached = self._verify(goal, "did not arrive")
+        self.duty.spend(0.0, max(self.clock.now() - due, 0.0))
+        self._rest = goal
+        return reached
+
+    @contextmanager
+    def _stopping_on_failure(self) -> Iterator[None]:
+        try:
+            yield
         except DeviceError as error:
             self._stopped_by = error.cause
             with suppress(StopUnconfirmed):  # the rig's own stop tries again, and reports it
                 self.stop()
             raise SafetyStop(self.name, error.cause) from error
-        self._rest = goal
-        return reached
 
     def _refuse_after_stop(self) -> None:
         if self._stopped_by:

@@ -11,8 +11,8 @@ from pydantic import model_validator
 from bench.settings import Positive, Settings, Vector3
 from bench.signals import Array
 
-# No arm reaches this far, so a larger coordinate was given in millimetres.
-_FARTHEST_M = 10.0
+# A value this large was given in millimetres.
+_BEYOND_ANY_ARM = {"box_min_m": 10, "box_max_m": 10, "step_m": 5, "speed_m_s": 5, "acceleration_m_s2": 50}
 
 
 @dataclass(frozen=True)
@@ -31,16 +31,16 @@ class ArmLimits(Settings):
     step_m: Positive
     speed_m_s: Positive
     acceleration_m_s2: Positive
-    travel_m: Positive | None = None
-    duration_s: Positive | None = None
+    travel_per_run_m: Positive | None = None
+    time_per_run_s: Positive | None = None
 
     @model_validator(mode="after")
     def _is_a_box_in_metres(self) -> Self:
         for axis, lower, upper in zip("xyz", self.box_min_m, self.box_max_m, strict=True):
             if lower > upper:
                 raise ValueError(f"box_min_m is above box_max_m in {axis}: {lower:g} > {upper:g}")
-        for key in ("box_min_m", "box_max_m", "step_m", "speed_m_s"):
-            if np.max(np.abs(getattr(self, key))) >= _FARTHEST_M:
+        for key, beyond in _BEYOND_ANY_ARM.items():
+            if np.max(np.abs(getattr(self, key))) >= beyond:
                 raise ValueError(f"{key} is beyond any arm; give metres, not millimetres")
         return self
 

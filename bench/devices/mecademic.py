@@ -142,10 +142,9 @@ class MecademicArm(ArmDriver):
         stops, status = self._read_stops(), self._status()
         if not stops - {3086} and (stops or status.in_error):
             self._trouble = ""
-            self._command("ResetError", lambda status: not status.in_error)
+            self._command(lambda status: not status.in_error, "ResetError")
             if stops:
-                self._command("ClearMotion", lambda status: status.paused)
-                self._command("ResumeMotion", lambda status: not status.paused)
+                self._resume()
             self._read_stops()
         super().reset_fault()
 
@@ -206,13 +205,15 @@ class MecademicArm(ArmDriver):
     def _status(self, *commands: str) -> _Status:
         return _Status(*self._numbers(self._exchange([*commands, "-GetStatusRobot"], _STATUS)[_STATUS], 7))
 
-    def _command(self, command: str, done: Callable[[_Status], float]) -> None:
-        """Send a command and wait until the status shows its effect."""
-        deadline = self.clock.now() + _SLOW_COMMAND_S
-        status = self._status(command)
+    def _command(self, done: Callable[[_Status], float], *commands: str) -> None:
+        """Send commands and wait until the status shows their effect."""
+        deadline, known = self.clock.now() + _SLOW_COMMAND_S, self._trouble
+        status = self._status(*commands)
         while not done(status):
-            if self._trouble or self.clock.now() > deadline:
-                raise self._wire.error(self._trouble or f"{command} had no effect in {_SLOW_COMMAND_S:g} s")
+            if self._trouble != known or self.clock.now() > deadline:
+                raise self._wire.error(
+                    self._trouble or f"{commands[0]} had no effect in {_SLOW_COMMAND_S:g} s"
+                )
             self.clock.sleep(0.25)
             status = self._status()
 
@@ -248,14 +249,13 @@ class MecademicArm(ArmDriver):
         super().start()
         if not self._status().activated:
             self._activated_here = True
-            self._command("ActivateRobot", lambda status: status.activated)
+            self._command(lambda status: status.activated, "ActivateRobot")
 
     def _prepare(self) -> None:
         self._wire.failure = SafetyStop
-        self._command("ClearMotion", lambda status: status.paused)  # an old queue may have survived
         if not self._status().homed:
-            self._command("Home", lambda status: status.homed)
-        self._command("ResumeMotion", lambda status: not status.paused)
+            self._command(lambda status: status.homed, "Home")
+        self._resume()
         self._found = self._found or self._motion_settings()
         limits = self.limits
         percent = min(100.0, 100 * limits.acceleration_m_s2 / self.settings.full_acceleration_m_s2)
@@ -263,14 +263,20 @@ class MecademicArm(ArmDriver):
         self._state()
         self._held_angles = "{:.6f},{:.6f},{:.6f}".format(*self._angles)
 
+    def _resume(self) -> None:
+        self._command(lambda status: status.paused, "ClearMotion")  # an old queue may have survived
+        if self._trouble:  # resuming would reset a protective stop
+            raise self._wire.error(self._trouble)
+        self._command(lambda status: not status.paused, "ResumeMotion")
+
     def _motion_settings(self) -> dict[str, float]:
         read = {name: self._ask(f"Get{name}", code) for name, code in _MOTION_SETTINGS.items()}
         return {name: self._numbers(payload, 1)[0] for name, payload in read.items()}
 
     def _apply(self, values: dict[str, float]) -> None:
         """Queue motion settings, wait until the queue has passed them, and read them back."""
-        self._link.send(*(f"Set{name}({value:.6f})" for name, value in values.items()))
-        self._command(self._new_checkpoint(), lambda _: self._arrived)
+        commands = [f"Set{name}({value:.6f})" for name, value in values.items()]
+        self._command(lambda _: self._arrived, *commands, self._new_checkpoint())
         actual = self._motion_settings()
         for name, value in values.items():
             if not math.isclose(actual[name], value, abs_tol=1e-3):
@@ -298,11 +304,11 @@ class MecademicArm(ArmDriver):
         """Deactivate an arm that was found so. Else restore its settings, unless that would lift a stop."""
         try:
             if self._link.is_open and self._activated_here:
-                self._command("DeactivateRobot", lambda status: not status.activated)
+                self._command(lambda status: not status.activated, "DeactivateRobot")
             elif self._link.is_open and self._found:
                 self._halt()
                 if not (self._state().trouble or self._stopped_by):
-                    self._command("ResumeMotion", lambda status: not status.paused)
+                    self._resume()
                     self._apply(self._found)
         except DeviceError as error:
             raise self._wire.error(f"its settings were not restored: {error.cause}") from error

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
@@ -194,8 +193,11 @@ class ScpiSupply:
         return f"{header}{'' if value else '?'} {','.join([*first, *value, *last])}".rstrip()
 
     def _get(self, what: str) -> float:
+        return self._value(self._command(what))
+
+    def _value(self, query: str) -> float:
         try:
-            return parse_value(self._query(self._command(what)))
+            return parse_value(self._query(query))
         except ValueError as error:
             raise self._link.fail(str(error)) from None
 
@@ -246,6 +248,8 @@ class ScpiSupply:
             self._set(what, value)
         self._set("output", 1)
         if "master output" in self._dialect.headers:
+            if not self._get("master output"):
+                self._found["master output"] = 0
             self._set("master output", 1)
         deadline = self.clock.now() + self.settings.rise_s
         while self.voltage() < self._sag and self.clock.now() < deadline:
@@ -286,10 +290,8 @@ class ScpiSupply:
 
     def close(self) -> None:
         try:
-            with suppress(StopUnconfirmed):  # `stop` has said so already
-                self.stop()
-            # Never onto a live output: the voltage found there may be more than the drive can take.
-            for what, value in () if self._live else self._found.items():
+            self.stop()  # first: the voltage that was found may be more than the drive can take
+            for what, value in self._found.items():
                 self._set(what, value)
         finally:
             self._found, self._live = {}, False
@@ -315,6 +317,10 @@ class ScpiSupply:
         else:
             advice = "Compare the dialect's commands with the supply's manual."
             yield Finding("warning", "dialect", f"{self._model} is not known to speak {chosen}", advice)
+        if self._dialect.select and self._value("INST:NSEL?") != self.settings.channel:
+            text = f"{self._model} has no channel {self.settings.channel}"
+            yield Finding("problem", "channel", text, "Correct `channel`.")
+            return
         if trip := self._trip():
             yield Finding("problem", "protection", trip, _CLEAR)
         elif "over-voltage level" in self._dialect.headers:
@@ -322,7 +328,9 @@ class ScpiSupply:
         else:
             advice = "Make sure that a braking motor cannot raise the DC link too far."
             yield Finding("warning", "protection", "this supply has no over-voltage protection", advice)
-        if self._get("output"):
+        if self._live:
+            yield Finding("ok", "output", f"{self.voltage():.1f} V and {self.current():.2f} A")
+        elif self._get("output"):
             advice = "Make sure that nothing depends on it: a run begins by switching it off."
             yield Finding("warning", "output", f"the output is on, at {self.voltage():.1f} V", advice)
         else:

@@ -44,7 +44,7 @@ _LATCHED = (3, 6, 7, 8, 9)  # after these a person must resume a paused program;
 _STOPPED, _PAUSED = 1, 4
 _START_S = 1.0
 _BOOT_S = 40.0  # RTDE restarts once while the controller boots
-_STILL = 1e-3  # m/s and rad/s
+_STILL_M_S, _STILL_RAD_S = 1e-3, 1e-2
 
 
 class UniversalRobotsSettings(ArmSettings):
@@ -130,7 +130,8 @@ class UniversalRobotsArm(ArmDriver):
             and self.clock.now() < self._sent_at + _START_S
         )
         held = sample.runtime_state == _PAUSED and sample.safety_mode in _LATCHED
-        at_rest = math.hypot(*sample.speed) < _STILL and (idle or held) and not expected
+        still = math.hypot(*sample.speed[:3]) < _STILL_M_S and math.hypot(*sample.speed[3:]) < _STILL_RAD_S
+        at_rest = still and (idle or held) and not expected
         pose = Pose(np.array(sample.pose[:3]), _matrix(*sample.pose[3:]).copy())
         trouble = self._trouble(sample, expected)
         return ArmState(
