@@ -114,8 +114,8 @@ def _feedforward(
     usage = [
         "Take the desired state (x v a) one delay ahead. Times are in s; all else is in the columns' units.",
         "xc = x held within travel. vc = v held within lowest and highest: these are listed at even steps over travel.",
-        "fade = max(0 | 1 - abs(x - xc) / position_fade) * max(0 | 1 - abs(v - vc) / velocity_fade)",
-        "force = mass * a + fade * table(xc | vc | a) held within plus and minus clamp.",
+        "fade = (1 - abs(x - xc) / position_fade) * (1 - abs(v - vc) / velocity_fade) with no factor below 0.",
+        "force = mass * a + fade * table(xc vc a) held within plus and minus clamp.",
     ]
     headings = [f"position [{length}]", f"velocity [{length}/s]", f"acceleration [{length}/s^2]"][:inputs]
     return LookupTable(facts, usage, [*headings, f"force [{force}]"], grid.rows())
