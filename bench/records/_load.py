@@ -54,6 +54,11 @@ class Record:
     attrs: dict[str, Any]
 
     @property
+    def name(self) -> str:
+        """The test without its file, whose path depends on where the run was started."""
+        return self.test.partition("::")[2] or self.test
+
+    @property
     def category(self) -> str:
         """Why it did not pass; empty if it did."""
         return str(self.attrs.get("category", "unfinished" if self.outcome == "running" else ""))
@@ -93,6 +98,14 @@ class Record:
     def model_names(self) -> list[str]:
         with _opened(self.path) as file:
             return list(file.get("models", ()))
+
+    @cached_property
+    def saved_models(self) -> list[str]:
+        """Those of `model_names` that `model` can load. Of a foreign estimator only the description is kept."""
+        with _opened(self.path) as file:
+            return [
+                name for name, group in file.get("models", {}).items() if "description" not in group.attrs
+            ]
 
     def model(self, name: str) -> Any:
         """The fitted estimator stored under this name."""

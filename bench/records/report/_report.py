@@ -1,16 +1,14 @@
 """The report of one run."""
 
-import json
 import os
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
 from bench.errors import RecordError
 
+from .._differences import merged
 from .._load import Record, Run, load_run
 from ._page import Picture, Sketch, render, write_page
 from ._sketches import failure_frame, sketches
@@ -30,10 +28,6 @@ class _Section:
     frame: Picture | None = None
     traffic: dict[str, list[str]] = field(default_factory=dict)
     damage: str = ""
-
-    @property
-    def name(self) -> str:
-        return self.record.test.partition("::")[2] or self.record.test
 
     @property
     def troubled(self) -> bool:
@@ -63,8 +57,8 @@ def write_report(folder: str | os.PathLike[str], out: Path | None = None) -> Pat
         asserted=[row for row in checks if row[1].bounded or not row[1].passed],
         measured=[row for row in checks if not row[1].bounded and row[1].passed],
         traffic_lines=_TRAFFIC_LINES,
-        devices=_merged(run, "device_identities"),
-        packages=_merged(run, "package_versions"),
+        devices=merged(run, "device_identities"),
+        packages=merged(run, "package_versions"),
     )
 
 
@@ -101,12 +95,3 @@ def _unrecorded_failures(run: Run) -> dict[str, str]:
         if case.find("properties") is None
         for error in case.iter("error")
     }
-
-
-def _merged(run: Run, attribute: str) -> dict[str, Any]:
-    """A JSON table from the roots of all records."""
-    merged: dict[str, Any] = {}
-    for record in run.records:
-        with suppress(ValueError, TypeError):
-            merged |= json.loads(record.attrs.get(attribute, "{}"))
-    return merged

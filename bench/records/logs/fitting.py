@@ -1,0 +1,137 @@
+"""Fitting a learner to a log, and judging it on stretches that it has not seen."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from bench.errors import InputError
+from bench.learn import open_for_writing
+
+from ..learners import describe, fitted, held_out_rows
+from ._select import Samples, Selection, select, split_terms
+
+__all__ = [
+    "Fit",
+    "Samples",
+    "Selection",
+    "check_outputs",
+    "fit_samples",
+    "select",
+    "split_terms",
+]
+
+_LEAST_ROWS = 10
+_TRIAL_ROWS = 250_000
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`model` has seen all samples. The predictions on `test` come from fits that never saw those rows."""
+
+    model: Any
+    samples: Samples
+    test: Samples
+    rows: np.ndarray  # of `test`
+    predicted: np.ndarray
+    linear: np.ndarray
+    outside: float  # the share of those rows beyond what the fit was trained on
+    method: str
+
+    @property
+    def error(self) -> np.ndarray:
+        """RMS, for each target."""
+        return _rms(self.predicted - self.test.Y[self.rows])
+
+    @property
+    def linear_error(self) -> np.ndarray:
+        return _rms(self.linear - self.test.Y[self.rows])
+
+    def summary(self) -> str:
+        truth = self.test.Y[self.rows]
+        names = (describe(self.model), "linear fit")
+        lines = [self.method]
+        if self.outside:
+            lines.append(f"{self.outside:.1%} of the held-out rows lie outside the data that was fitted.")
+        for index, target in enumerate(self.samples.targets):
+            errors, size = (self.error[index], self.linear_error[index]), _rms(truth)[index]
+            lines += ["", f"Held-out RMS error of {target.name}:"]
+            for name, error in zip(names, errors, strict=True):
+                share = f"  {error / size:.2%} of its RMS" if size else ""
+                lines.append(f"  {name:{max(map(len, names))}}  {f'{error:.4g} {target.units}':14}{share}")
+            if errors[0] > errors[1]:
+                lines.append("The linear fit does better here.")
+        return "\n".join(lines)
+
+    def save(self, path: Path) -> None:
+        """A file for `bench.learn.load`, which also names the columns and their units."""
+        with open_for_writing(path) as file:
+            self.model.save(file)
+            for role, columns in (("input", self.samples.inputs), ("output", self.samples.targets)):
+                file.attrs[f"{role}_names"] = ", ".join(column.name for column in columns)
+                file.attrs[f"{role}_units"] = ", ".join(column.units or "as logged" for column in columns)
+            file.attrs.update(held_out_error=self.error, linear_error=self.linear_error)
+
+    def draw(self, path: Path) -> None:
+        from ._drawing import draw_fit
+
+        draw_fit(self.test, self.rows, self.predicted, self.linear, path)
+
+
+def fit_samples(learner: Any, samples: Samples, blocks: int = 25, validation: Samples | None = None) -> Fit:
+    """Judge the learner on held-out blocks, or on the `validation` log, and fit it to all samples."""
+    for given in (samples, validation or samples):
+        if len(given.X) < _LEAST_ROWS:
+            raise InputError(f"a fit needs at least {_LEAST_ROWS} rows. {given.notes[-1]}")
+    y = samples.Y[:, 0] if samples.Y.shape[1] == 1 else samples.Y
+    if validation and _units(validation) != _units(samples):
+        raise InputError(
+            f"the logs' columns differ in units: {_units(samples)} and {_units(validation)}. Try --si."
+        )
+    model = judged = fitted(learner, samples.X, y)
+    if validation:
+        test, rows, training = validation, np.arange(len(validation.X)), np.arange(len(y))
+        method = f"Held out the {len(rows):,} rows of the validation log."
+    else:
+        held = held_out_rows(len(y), blocks)
+        test, rows, training = samples, np.flatnonzero(held), np.flatnonzero(~held)
+        if len(training) > _TRIAL_ROWS:
+            training = np.sort(np.random.default_rng(0).choice(training, _TRIAL_ROWS, replace=False))
+        judged = fitted(learner, samples.X[training], y[training])
+        method = (
+            f"Held out {len(rows):,} rows in {np.count_nonzero(np.diff(held * 1) > 0)} contiguous blocks from a fit "
+            f"to {len(training):,} others. The saved model is fitted to all rows."
+        )
+    linear = make_pipeline(StandardScaler(), LinearRegression()).fit(samples.X[training], samples.Y[training])
+    X = test.X[rows]
+    outside = float(judged.outside(X).mean()) if hasattr(judged, "outside") else 0.0
+    return Fit(
+        model, samples, test, rows, judged.predict(X).reshape(len(X), -1), linear.predict(X), outside, method
+    )
+
+
+def check_outputs(logs: list[Path], model: Path, picture: Path) -> None:
+    """Refuse, before the work, to write where that would fail or destroy a log."""
+    if picture.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"{picture}: the picture's name must end in .png, .svg or .pdf")
+    if model.resolve() == picture.resolve():
+        raise InputError(f"{model} cannot hold both the model and the picture")
+    for path in (model, picture):
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name a file.")
+        if path.exists() and any(log.exists() and path.samefile(log) for log in logs):
+            raise InputError(f"{path} is the log itself. Name another file to write.")
+        if not path.parent.is_dir():
+            raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+
+
+def _units(samples: Samples) -> list[str]:
+    return [column.units for column in samples.inputs + samples.targets]
+
+
+def _rms(values: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.mean(values**2, axis=0))
