@@ -219,7 +219,7 @@ class ArmDriver(ABC):
             target = np.array(position, dtype=float)
         except (TypeError, ValueError):
             target = np.empty(0)
-        if target.shape != (3,) or not math.isfinite(target.sum()):
+        if target.shape != (3,) or not all(map(math.isfinite, target.tolist())):
             raise LimitError(f"{self.name}: a position is three finite numbers in metres, not {position!r}")
         if not limits.contains(target, 1e-9):
             box = f"{_mm(limits.box_min_m)} to {_mm(limits.box_max_m)}"

@@ -142,6 +142,11 @@ def parse_error(reply: str) -> tuple[int, str]:
     return int(match[1]), match[2]
 
 
+def _agree(actual: float, wanted: float) -> bool:
+    """Equal, but for the resolution of a supply's settings."""
+    return math.isclose(actual, wanted, rel_tol=2e-3, abs_tol=6e-3)
+
+
 class ScpiSupply:
     """Every setting is read back. A trip is reported and never cleared."""
 
@@ -216,7 +221,7 @@ class ScpiSupply:
             raise self._wire.error(
                 f"the {what} was refused ({command}): {'; '.join(dict.fromkeys(refusals))}"
             )
-        if not math.isclose(actual := self._get(what), value, rel_tol=2e-3, abs_tol=6e-3):
+        if not _agree(actual := self._get(what), value):
             raise self._wire.error(f"the {what} was set to {value:g} and reads back as {actual:g}")
 
     def _trip(self) -> str:
@@ -237,12 +242,14 @@ class ScpiSupply:
         return {what: value for what, value in values.items() if what in self._dialect.headers}
 
     def start(self) -> None:
-        """Set the limits with the output off, switch on, and wait for the voltage."""
+        """Set the limits, switch on, and wait for the voltage."""
         for finding in self._inspect():
             if finding.level == "problem":
                 raise RigUnavailable(self.name, f"{finding.text}. {finding.advice}")
         self._live = True
-        self._set("output", 0)
+        # An output already at the right voltage stays on: its drive may be holding a load.
+        if self._get("output") and not _agree(self._get("voltage"), self.settings.voltage_v):
+            self._set("output", 0)
         for what, value in self._wanted().items():
             self._found.setdefault(what, self._get(what))
             self._set(what, value)
@@ -331,7 +338,7 @@ class ScpiSupply:
         if self._live:
             yield Finding("ok", "output", f"{self.voltage():.1f} V and {self.current():.2f} A")
         elif self._get("output"):
-            advice = "Make sure that nothing depends on it: a run begins by switching it off."
+            advice = "Make sure that nothing depends on it: a run ends by switching it off."
             yield Finding("warning", "output", f"the output is on, at {self.voltage():.1f} V", advice)
         else:
             yield Finding("ok", "output", "the output is off")

@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -65,7 +65,7 @@ class SimulatedArm(Part):
     """The motion, the stops and the faults. A subclass adds a controller's protocol."""
 
     Parameters = ArmParameters
-    fault_kinds = (
+    fault_kinds: ClassVar[tuple[str, ...]] = (
         "protective_stop",
         "emergency_stop",
         "unreachable",

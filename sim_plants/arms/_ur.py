@@ -7,7 +7,7 @@ import select
 import socket
 import struct
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -89,7 +89,7 @@ class SimulatedUniversalRobot(SimulatedArm):
 
     def connect(self, device: Mapping[str, Any]) -> dict[str, Any]:
         host = self.parameters.host
-        services = {
+        services: dict[str, tuple[Callable[[socket.socket], None], int]] = {
             "rtde_port": (functools.partial(serve_rtde, self), self.parameters.rtde_port),
             "script_port": (self._serve_scripts, 0),
             "dashboard_port": (self._serve_dashboard, 0),

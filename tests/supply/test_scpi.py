@@ -85,6 +85,16 @@ def test_a_supply_that_will_not_do_stays_off(plant, keys, cause):
         assert not seen(world)["output_on"]
 
 
+@pytest.mark.parametrize(("found_v", "interrupted"), [(24, False), (30, True)])
+def test_an_output_found_on_is_interrupted_only_to_change_its_voltage(found_v, interrupted):
+    with wired_supply(voltage_v=found_v) as (killed, world):
+        bring_up(killed)
+        supply = make_driver("supply", killed.settings.model_dump() | {"voltage_v": 24}, world.clock)
+        assert bring_up(supply).voltage() == 24
+        assert any(":OUTP CH1,OFF" in line for line in supply.traffic()) == interrupted
+        supply.close()
+
+
 def test_a_setting_that_is_silently_clamped_is_caught(monkeypatch):
     monkeypatch.setattr("sim_plants._supply._number", lambda word, low, high: min(float(word), 20))
     with wired_supply() as (supply, _), pytest.raises(RigUnavailable, match="set to 24 and reads back as 20"):
@@ -154,7 +164,7 @@ def test_equal_addresses_share_a_lock():
 @pytest.mark.parametrize(
     ("dialect", "after_s"),
     [("keysight-e36300", 1.2)]
-    + [pytest.param(d, t, marks=pytest.mark.acceptance) for d in DIALECTS for t in (None, 0, 4.9)],
+    + [pytest.param(d, t, marks=pytest.mark.acceptance) for d in PROTECTED for t in (None, 0, 4.9)],
 )
 @pytest.mark.parametrize("kind", SUPPLY_FAULTS)
 def test_fault(tmp_path, dialect, kind, after_s):

@@ -76,7 +76,7 @@ def transcript(dialect):
         return [(f"*CLS\n{command}\nSYST:ERR?", '+0,"No error"'), (query, value)]
 
     turns = [("INST:NSEL?", "1")] if select else []
-    turns += [*words["trips"], (output, off), *confirmed(switch_off, output, off)]
+    turns += [*words["trips"], (output, off), (output, off)]
     for query, found, command, value in words["settings"]:
         turns += [(query, found), *confirmed(command, query, value)]
     turns += confirmed(switch_on, output, on)

@@ -117,6 +117,7 @@ class UniversalRobotsArm(ArmDriver):
             link.close()
 
     def _state(self) -> ArmState:
+        asked_at = self.clock.now()
         self._seen = sample = self._rtde.sample()
         self._script.listen()
         idle, safe = sample.runtime_state == _STOPPED, sample.safety_mode in _SAFE
@@ -127,7 +128,7 @@ class UniversalRobotsArm(ArmDriver):
             safe
             and self._sent_at is not None
             and sample.started != self._id
-            and self.clock.now() < self._sent_at + _START_S
+            and asked_at < self._sent_at + _START_S
         )
         held = sample.runtime_state == _PAUSED and sample.safety_mode in _LATCHED
         still = math.hypot(*sample.speed[:3]) < _STILL_M_S and math.hypot(*sample.speed[3:]) < _STILL_RAD_S
