@@ -12,7 +12,7 @@ _LOW_FORCE = 0.25  # of the limit
 _JOGS = ((0.005, 2.0), (0.03, 1.2))
 _MASS_FACTOR = 3.0  # a person's estimate of a mass is rough
 _ROUGH_FACTOR = 20.0
-_OFFSET_FACTOR = 1.8
+_JOLT_S = 0.2  # how long a late cycle shows in the error
 _SHAKE_HZ = 12.0
 _SHAKE_S = 2.0
 _SPEEDS = (0.1, 0.25, 0.5, 1.0)
@@ -37,7 +37,7 @@ def commission_axis(drive: Drive, operator: Operator, record: Recorder) -> dict[
     if not operator.confirm("axis_homing", "The axis will home, then cross its whole travel. Is it clear?"):
         raise RigUnavailable(drive.name, "the operator does not find the travel clear")
     drive.home()
-    facts["friction"] = _raise_speed(drive, operator, record)
+    facts |= _raise_speed(drive, operator, record, mass)
     units = {"mass": mass_unit, "friction": axis.force_units}
     for name, value in facts.items():
         record.measure(f"axis_{name}", value, units.get(name, "1"))
@@ -53,6 +53,8 @@ def _check_distance(drive: Drive, operator: Operator, record: Recorder, force: f
         before = drive.position()
         trial = drive.jog(axis.glide(0.0, jog, speed=0.05, acceleration=0.02), force)
         record.trial("commissioning", f"jog_{number}", trial)
+        if np.ptp(trial.position) < jog / 4 and np.abs(_actual_force(trial)).max() > 0.9 * force:
+            raise RigUnavailable(drive.name, _did_not_move(axis, force))
         seen = operator.measure(
             "axis_travel", f"How far did it move, in {unit}, and negative if towards min_{unit}?"
         )
@@ -89,13 +91,12 @@ def _did_not_move(axis: Axis, force: float) -> str:
 def _check_force(drive: Drive, record: Recorder, force: float, mass: float) -> dict[str, float]:
     """Shake the axis fast enough for inertia to rule, and weigh it with the force offset."""
     axis = drive.axis
-    omega = 2 * np.pi * min(_SHAKE_HZ, 0.08 / axis.cycle)
+    omega = 2 * np.pi * min(_SHAKE_HZ, 0.05 / axis.cycle)
     time = np.arange(round(_SHAKE_S / axis.cycle)) * axis.cycle
     window = np.hanning(len(time))
     wave = window * np.sin(omega * time)
     acceleration = min(0.3 * axis.acceleration, 0.3 * force / mass, 0.2 * axis.speed * omega)
     swing = min(acceleration / omega**2, 0.01 * (axis.upper - axis.lower))
-    inertia = mass * swing * omega**2
 
     def tone(signal: Array) -> np.complex128:
         """The signal's part at this frequency, in multiples of `wave`."""
@@ -117,26 +118,28 @@ def _check_force(drive: Drive, record: Recorder, force: float, mass: float) -> d
     with np.errstate(all="ignore"):
         # Roughly first, because an offset in a wildly wrong unit must not be sent.
         error, actual = shake("shake", swing, 0.0)
-        require(abs(actual) / inertia, _ROUGH_FACTOR, weighed)
+        require(abs(actual) / (mass * swing * omega**2), _ROUGH_FACTOR, weighed)
         loop = actual / error
         if loop.real < 0:
             raise RigUnavailable(drive.name, "the drive's force has the wrong sign: change `reverse_force`")
         # What the position loop does not explain of the actual force is the offset, as the drive applied it.
-        pushed_error, pushed = shake("push", 0.0, 0.1 * force)
+        push = min(abs(loop) * swing, 0.6 * force)
+        error, actual = shake("push", 0.0, push)
         applied = "the drive applies about {ratio} times the feed-forward force: check force_offset_factor"
-        offset = require((pushed - loop * pushed_error).real / (0.1 * force), _OFFSET_FACTOR, applied)
-        # The offset that the operator's mass calls for takes away its share of the error.
-        aided_error, _ = shake("aided_shake", swing, -inertia)
-        scale = require((error / (error - aided_error)).real, _MASS_FACTOR, weighed)
-    return {"mass": scale * mass, "force_scale": scale, "force_offset_scale": offset}
+        tolerance = 1.4 + 160 * axis.cycle  # the loop is seen less truly through a long cycle
+        offset = require((actual - loop * error).real / push, tolerance, applied)
+        # The force is read half a cycle after the offset's mean time. The position is minus the error.
+        actual += offset * push * (np.exp(0.5j * omega * axis.cycle) - 1)
+        scale = require((actual / error).real / omega**2 / mass, _MASS_FACTOR, weighed)
+    return {"force_scale": scale, "force_offset_scale": offset}
 
 
 def _actual_force(trial: Trial) -> Array:
     return trial.feedforward + trial.feedback
 
 
-def _raise_speed(drive: Drive, operator: Operator, record: Recorder) -> float:
-    """There and back at each speed, the slowest over all of the travel. Returns the friction seen."""
+def _raise_speed(drive: Drive, operator: Operator, record: Recorder, mass: float) -> dict[str, float]:
+    """There and back at each speed, the slowest over all of the travel. Returns the mass and friction seen."""
     axis, trials = drive.axis, []
     for share in _SPEEDS:
         margin = (0.01 if share == _SPEEDS[0] else 0.1) * (axis.upper - axis.lower)
@@ -155,6 +158,27 @@ def _raise_speed(drive: Drive, operator: Operator, record: Recorder) -> float:
                 f"the operator stopped at {share:.0%} of full speed; check the limits of travel and speed, "
                 f"home_offset_{axis.position_units} and the drive's tuning",
             )
-    slow = trials[1]
-    direction, force = np.sign(slow.reference.velocity), _actual_force(slow)
-    return float(np.mean(direction * force))
+    friction = np.mean(np.sign(trials[1].reference.velocity) * _actual_force(trials[1]))
+    return {"mass": _weigh(drive, trials[-1], mass), "friction": float(friction)}
+
+
+def _weigh(drive: Drive, plain: Trial, guess: float) -> float:
+    """Repeat a move with a known force. The error that this takes away turns all its error into force.
+
+    The drive's own reading of force will not do: taken at the end of a long cycle, it misses much of the inertia.
+    """
+    motion = plain.reference
+    known = min(guess, 0.5 * drive.axis.force / np.abs(motion.acceleration).max()) * motion.acceleration
+    with drive.enabled():
+        aided = drive.follow(motion, lambda _: known)
+    gaps = np.convolve(~(plain.valid & aided.valid), np.ones(round(_JOLT_S / motion.cycle)))
+    calm = gaps[: len(known)] == 0
+    if calm.mean() < 0.3:
+        return guess
+
+    def terms(error: Array) -> Array:
+        return np.column_stack([error, np.cumsum(error), np.ones(len(error))])[calm]
+
+    gains = np.linalg.lstsq(terms(plain.error - aided.error), known[calm])[0]
+    loads = np.column_stack([motion.acceleration, np.sign(motion.velocity), np.ones(len(known))])[calm]
+    return float(np.linalg.lstsq(loads, terms(plain.error) @ gains)[0][0])

@@ -39,12 +39,13 @@ class Cycle:
         self._lost = 0
         self.target = self.offset = self.position = 0
         self.status = -1
+        self.late = 0  # cycles in a row
 
     def begin(self, feed: can.Message | None) -> None:
         """Start afresh, with this frame as the watchdog's food."""
         self._link.drain()
         self._feed, self._next_feed = feed, -math.inf if feed else math.inf
-        self._lost = self._link.stray_replies = self.offset = 0
+        self._lost = self._link.stray_replies = self.offset = self.late = 0
 
     def tick(self, control: int, strict: bool = True) -> int:
         """One cycle that repeats the last target; returns the statusword."""
@@ -71,14 +72,14 @@ class Cycle:
         pack, unpack, log, rows = PDO.pack_into, PDO.unpack, link.log.append, array("d")
         slack, reply_slack, (mask, wanted) = LATE_SYNC * period, LATE_REPLY * period, expect
         patience = self._watchdog_s / 2 if strict else _STOP_REPLY_S
-        target, offset, status, position, force, late = self.target, self.offset, -1, self.position, 0, 0
-        deadline = self._deadline
+        target, offset, status, position, force = self.target, self.offset, -1, self.position, 0
+        deadline, late = self._deadline, self.late
         deadline += period * max(0, math.ceil((now() - deadline) / period - 1.001))  # a pause is no gap
         try:
             for target, offset in zip(targets, offsets, strict=True):
-                deadline = due = deadline + period
+                due = deadline + period
                 sleep_until(due)
-                sent = now()
+                deadline, sent = due, now()
                 if sent - due > slack:
                     deadline, sent = self._next_slot(due, sent)
                 if (reply := recv(0.0)) is not None:
@@ -112,7 +113,7 @@ class Cycle:
                 elif status & mask != wanted or abs(position - target) > window:
                     break
                 late = late + 1 if answered - due > reply_slack else 0
-                if late > _MOST_LATE:
+                if late > _MOST_LATE and strict:
                     raise link.failure(
                         f"{late} cycles in a row were late, the last by {(answered - due) * 1e3:.1f} ms; "
                         "the host or the bus cannot keep cycle_s"
@@ -121,7 +122,7 @@ class Cycle:
             raise link.bus_failure(error) from error
         finally:
             self._deadline, self.target, self.offset = deadline, target, offset
-            self.status, self.position = status, position
+            self.status, self.position, self.late = status, position, late
         return np.frombuffer(rows).reshape(-1, FORCE + 1)
 
     def _next_slot(self, deadline: float, now: float) -> tuple[float, float]:

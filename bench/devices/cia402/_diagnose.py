@@ -13,6 +13,7 @@ from ._cycle import LATE_REPLY, LATE_SYNC
 from ._device_file import judge_device_file
 from ._link import Link
 from ._objects import State
+from ._power import require_brake
 from ._settings import Cia402Settings
 
 _TIMING_S = 1.0
@@ -20,7 +21,7 @@ _MOST_LATE = 0.01
 
 
 def findings(link: Link, settings: Cia402Settings) -> Iterator[Finding]:
-    for check in (_identity, _state, _modes, _units, _limits, _watchdog, _bus, _timing, _file):
+    for check in (_identity, _state, _modes, _units, _limits, _watchdog, _brake, _bus, _timing, _file):
         try:
             yield from check(link, settings)
         except (DeviceError, InputError) as error:
@@ -90,13 +91,19 @@ def _watchdog(link: Link, settings: Cia402Settings) -> Iterator[Finding]:
         yield Finding(
             "warning", "watchdog", text, 'set watchdog = "heartbeat" or "guarding" if the drive has one'
         )
-    elif link.find(_setup.WATCHDOGS[settings.watchdog]) is None:
-        return  # reported with the modes
+    elif lack := next(_setup.watchdog_shortcomings(link, settings), ""):
+        raise link.failure(lack)
     elif link.find(o.LOST_HOST_OPTION) is None:
         text = f"no {o.LOST_HOST_OPTION}, so the drive decides what an expired watchdog does"
         yield Finding("warning", "watchdog", text, "make it stop the axis, with the vendor's tool")
     else:
         yield Finding("ok", "watchdog", f"{settings.watchdog}: quick stop after {settings.watchdog_s:g} s")
+
+
+def _brake(link: Link, settings: Cia402Settings) -> Iterator[Finding]:
+    require_brake(link, settings)
+    if settings.gravity:
+        yield Finding("ok", "brake", "reports closed")
 
 
 def _bus(link: Link, settings: Cia402Settings) -> Iterator[Finding]:

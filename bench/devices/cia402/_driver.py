@@ -1,8 +1,8 @@
 """The driver: SI units outside, the drive's counts inside."""
 
 import logging
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import ClassVar
 
 import numpy as np
@@ -24,6 +24,7 @@ from ._link import Link
 from ._objects import State
 from ._power import Power
 from ._settings import Cia402Settings
+from ._symptom import symptom
 
 log = logging.getLogger("servobench.drive")
 
@@ -45,7 +46,7 @@ class Cia402Drive(BaseDrive):
         super().__init__(name, settings, clock)
         self._connected = False
         self._force_step = 0.0
-        self._keeper = Keeper(lambda: self._guarded([self._cycle.target], [self._cycle.offset]), clock.now)
+        self._keeper = Keeper(self._hold_once, clock.now)
 
     def open(self) -> Identity:
         self._link = Link(self.name, self.settings, self.clock)
@@ -56,7 +57,8 @@ class Cia402Drive(BaseDrive):
 
     def start(self) -> None:
         link = self._link
-        if lacks := list(_setup.live_shortcomings(link, self.settings)):
+        checks = _setup.live_shortcomings, _setup.watchdog_shortcomings
+        if lacks := [lack for check in checks for lack in check(link, self.settings)]:
             raise RigUnavailable(self.name, f"this drive will not do: it has {'; '.join(lacks)}")
         state = State.of(link.read(o.STATUS))
         if state.faulted:
@@ -156,6 +158,11 @@ class Cia402Drive(BaseDrive):
         self._switch_on_in(o.HOMING_MODE, -o.INT32, o.INT32, axis.force)
         if settings.homing in _RELATIVE_HOMING and cycle.status & o.FOLLOWING:
             return
+        with self._explaining():
+            self._search_datum()
+
+    def _search_datum(self) -> None:
+        settings, cycle, axis = self.settings, self._cycle, self.axis
         timeout = settings.homing_timeout_s or 10 + 2 * (axis.upper - axis.lower) / settings.homing_speed
         mask, enabled = State.OPERATION_ENABLED.value
         began, control = self.clock.now(), o.ENABLE | o.START_HOMING
@@ -166,16 +173,23 @@ class Cia402Drive(BaseDrive):
             rows = cycle.run(control, stretch, [0] * len(stretch), (mask | o.FOLLOWING_ERROR, enabled))
             steps = np.abs(np.diff(rows[:, c.POSITION], prepend=before)) / abs(settings.counts)
             self.duty.spend(steps[steps <= axis.speed * axis.cycle].sum(), 0.0)  # not the jump to the datum
-            if len(rows) < len(stretch):
+            if cycle.status >= 0 and cycle.status & (mask | o.FOLLOWING_ERROR) != enabled:
                 raise self._power.complaint("homing failed")
             if cycle.status >= 0 and cycle.status & _HOMED == _HOMED:
-                return
+                break
             if self.clock.now() - began > timeout:
                 raise self._power.complaint(f"homing found no datum within homing_timeout_s = {timeout:g}")
+        if abs(off := cycle.position / settings.counts) > 0.1 * (axis.upper - axis.lower):
+            where = f"{off:.4g} {axis.position_units}"
+            raise self._power.complaint(f"homing ended {where} from its datum, as when the counter wraps")
 
     def _expect_pause(self, seconds: float) -> None:
         if isinstance(self.clock, WallClock) and self._allowed:  # virtual time stands still meanwhile
             self._keeper.keep(max(seconds, self.settings.pause_s))
+
+    def _hold_once(self) -> None:
+        self._guarded([self._cycle.target], [self._cycle.offset])
+        self._cycle.late = 0  # the caller's computing delays this thread, which at rest does no harm
 
     def _stream(self, position: Array, force: Array) -> Readings:
         settings, count, delay = self.settings, len(position), self.settings.delay_cycles
@@ -208,29 +222,24 @@ class Cia402Drive(BaseDrive):
         mask, wanted = mask | following | o.FOLLOWING_ERROR, enabled | following
         # The host's own window is a second line behind the drive's, and sees what only the wire shows.
         lag = self.axis.speed * settings.cycle_s * (settings.delay_cycles + 1)
-        window, before = (1.5 * settings.following_error + lag) * abs(settings.counts), cycle.position
-        rows = cycle.run(o.ENABLE, targets, offsets, (mask, wanted), window)
-        if cycle.status < 0 or (
-            cycle.status & mask == wanted and abs(cycle.position - cycle.target) <= window
-        ):
-            return rows
-        raise self._power.complaint(self._symptom(np.append(before, rows[:, c.POSITION]), rows, window))
+        window = (1.5 * settings.following_error + lag) * abs(settings.counts)
+        with self._explaining():
+            rows = cycle.run(o.ENABLE, targets, offsets, (mask, wanted), window)
+            if cycle.status < 0:
+                return rows
+            if abs(cycle.position - cycle.target) > window or cycle.status & o.FOLLOWING_ERROR:
+                error = (cycle.target - cycle.position) / settings.counts
+                raise self._power.complaint(f"following error of {error:.3g} {self.axis.position_units}")
+            if cycle.status & mask != wanted:
+                raise self._power.complaint("the drive stopped following")
+        return rows
 
-    def _symptom(self, position: Array, rows: Array, window: float) -> str:
-        """What the last moments before a fault suggest."""
-        status, error = self._cycle.status, (self._cycle.target - position[-1]) / self.settings.counts
-        unit = self.axis.position_units
-        if abs(position[-1] - position[-2]) > window:
-            jump = (position[-1] - position[-2]) / self.settings.counts
-            return f"the position jumped by {jump:.4g} {unit} in one cycle, as when its counter wraps"
-        if abs(error) < 0.8 * self.settings.following_error and not status & o.FOLLOWING_ERROR:
-            limited = ", at a limit switch or an internal limit" if status & o.INTERNAL_LIMIT else ""
-            return f"the drive stopped following{limited}"
-        recent = position[-10:]
-        moved, lag = (recent[-1] - recent[0]) / self.settings.counts, f"following error of {error:.3g} {unit}"
-        if abs(moved) < 1e-3 * abs(error):
-            return f"{lag} with the position unchanged: the axis is blocked or its encoder frozen"
-        pushed = rows[-10:, c.FORCE].mean() * self._force_step
-        if moved * error < 0 and moved * pushed < 0 and abs(moved) > 0.1 * abs(error):
-            return f"{lag} with the axis running against its force: the encoder may be reversed"
-        return lag
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except SafetyStop as stop:
+            last = [self._link.log[-n] for n in range(min(40, len(self._link.log)), 0, -1)]
+            if hint := symptom(last, self.settings, self._force_step):
+                raise SafetyStop(self.name, f"{stop.cause}; {hint}") from None
+            raise

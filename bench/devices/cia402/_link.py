@@ -34,6 +34,8 @@ def frame(identifier: int, data: bytes = b"") -> can.Message:
 def _connect(settings: Cia402Settings) -> can.BusABC:
     options: dict[str, Any] = {"bitrate": settings.bitrate_hz}
     if settings.interface == "socketcand":
+        if not settings.host or not settings.port:
+            raise ValueError("the rig file gives no host and port")
         # python-can would spin on a dead port for ten seconds, and wait for ever on a mute one.
         with socket.create_connection((settings.host, settings.port), timeout=2) as probe:
             if not probe.recv(16).startswith(b"< hi"):

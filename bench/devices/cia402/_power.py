@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from bench.errors import DeviceError, StopUnconfirmed
+from bench.errors import DeviceError, RigUnavailable, StopUnconfirmed
 
 from . import _objects as o
 from . import _setup
 from ._cycle import Cycle
 from ._link import Link
 from ._objects import Entry, State
-from ._settings import Cia402Settings
+from ._settings import Brake, Cia402Settings
 
 _STATE_TIMEOUT_S = 1.0
 _ENABLE_TIMEOUT_S = 10.0  # some drives search for their commutation angle first
@@ -18,6 +18,19 @@ _REST_SPEED = 0.01  # of the speed limit
 _REST_WINDOW_S = 0.02
 _COAST_S = 1.5
 _REST_TIMEOUT_S = 3.0
+
+
+def _brake_closed(link: Link, brake: Brake) -> bool:
+    return (
+        bool(link.read(Entry.parse(brake.input, "brake input")) & brake.input_mask) != brake.closed_when_low
+    )
+
+
+def require_brake(link: Link, settings: Cia402Settings) -> None:
+    """Refuse an axis that hangs on a brake which the bench cannot see closed."""
+    if settings.gravity and settings.brake and not _brake_closed(link, settings.brake):
+        cause = "gravity loads the axis, and its brake does not report closed; check it and [drive.brake]"
+        raise RigUnavailable(link.name, cause)
 
 
 class Power:
@@ -31,8 +44,7 @@ class Power:
 
     def on(self, mode: int) -> None:
         link, cycle = self._link, self._cycle
-        if self._settings.gravity and not self._brake_closed():
-            raise link.failure("gravity loads the axis, and its brake does not report closed")
+        require_brake(link, self._settings)
         self.live = True
         link.write(o.MODE, mode)
         link.nmt(o.NMT_START)
@@ -85,13 +97,6 @@ class Power:
             if strict:
                 raise
 
-    def _brake_closed(self) -> bool:
-        brake = self._settings.brake
-        if brake is None:
-            return False
-        high = bool(self._link.read(Entry.parse(brake.input, "brake input")) & brake.input_mask)
-        return high != brake.closed_when_low
-
     def _set_brake(self, closed: bool, control: int) -> bool:
         brake, link = self._settings.brake, self._link
         if brake is None:
@@ -100,7 +105,9 @@ class Power:
         output = output._replace(code={1: "B", 2: "H"}.get(len(link.read_bytes(output) or b""), "I"))
         others = link.read(output) & ~brake.output_mask
         link.write(output, others | brake.output_mask * closed, setting=False)
-        return self._wait(control, lambda: self._brake_closed() == closed, brake.timeout_s, strict=not closed)
+        return self._wait(
+            control, lambda: _brake_closed(link, brake) == closed, brake.timeout_s, strict=not closed
+        )
 
     def off(self, after_fault: bool) -> None:
         """Quick stop, brake, power off, standstill, watchdog off. A failed step does not skip the next."""

@@ -21,7 +21,7 @@ from ._settings import Cia402Settings
 
 _PDO_OFF, _NO_REMOTE = 1 << 31, 1 << 30
 _BITS = {"H": 16, "h": 16, "i": 32}
-WATCHDOGS = {"heartbeat": o.HEARTBEAT_CONSUMER, "guarding": o.GUARD_TIME}
+_WATCHDOGS = {"heartbeat": o.HEARTBEAT_CONSUMER, "guarding": o.GUARD_TIME}
 NO_RAMP = (
     f"no {o.QUICK_STOP_RAMP}; set the ramp with the vendor's tool, "
     "give it as quick_stop_m_s2 and set fixed_quick_stop = true"
@@ -54,7 +54,10 @@ def live_shortcomings(link: Link, settings: Cia402Settings) -> Iterator[str]:
         yield 'no homing mode; with an absolute encoder, set homing = "absolute"'
     if not settings.fixed_quick_stop and link.find(o.QUICK_STOP_RAMP) is None:
         yield NO_RAMP
-    watchdog = WATCHDOGS.get(settings.watchdog)
+
+
+def watchdog_shortcomings(link: Link, settings: Cia402Settings) -> Iterator[str]:
+    watchdog = _WATCHDOGS.get(settings.watchdog)
     if watchdog and link.find(watchdog) is None:
         yield (
             f"no {watchdog}, so no watchdog would stop it if the host died; "
