@@ -80,7 +80,8 @@ def archive_domains(record: Recorder, samples: Samples, servo: Any) -> None:
 def archive_trials(record: Recorder, experiment: str, hand_eye: HandEye, trials: Mapping[str, Any]) -> None:
     width, height = hand_eye.cameras[0].size
     for method, trial in trials.items():
-        record.trial(experiment, method, trial, image_width=width, image_height=height)
+        lost = {"lost_steps": trial.lost_steps} if isinstance(trial, StepTrial) else {}
+        record.trial(experiment, method, trial, image_width=width, image_height=height, **lost)
 
 
 def judge_steps(record: Recorder, name: str, trials: Mapping[str, StepTrial]) -> None:

@@ -11,6 +11,7 @@ from bench.control.servoing import (
     run_steps,
     unseen_steps,
 )
+from bench.learn import Learner
 
 from . import _arm
 
@@ -20,7 +21,7 @@ def test_planar_steps(hand_eye, servo_learner, shared, record, seed, full):
     samples, servos = _arm.trained(hand_eye, shared, servo_learner, full)
     _arm.archive_training(record, "planar", samples, servos)
     _arm.archive_domains(record, samples, servos["local_linear"])
-    if hasattr(servo_learner, "save"):
+    if isinstance(servo_learner, Learner):
         record.ship("planar_servo", PlanarModel.of(servos["learned"], samples, hand_eye))
 
     atlas = Atlas(samples, hand_eye.arm.limits)

@@ -1,20 +1,23 @@
 """Closed-loop servoing: to goals anywhere in the image, and along a path."""
 
-from contextlib import suppress
-
 from bench.control.servoing import Controller, UnsafeModel, measure_response, unseen_path, unseen_runs
 from bench.errors import RigFileError
+from bench.vision import TargetLost
 
 from . import _arm
 
 
-def controllers(hand_eye, servos, response):
-    """A baseline that fails the contraction bound is left out. If `learned` does, so does the test."""
-    allowed = {"learned": Controller(hand_eye, servos["learned"], response)}
-    for method in (method for method in servos if method != "learned"):
-        with suppress(UnsafeModel):
-            allowed[method] = Controller(hand_eye, servos[method], response)
-    return allowed
+def each_method(hand_eye, servos, response, servo_with):
+    """A baseline that is refused or loses the target is left out. `learned` fails the test."""
+    trials = {}
+    for method, servo in servos.items():
+        try:
+            trials[method] = servo_with(Controller(hand_eye, servo, response))
+        except (UnsafeModel, TargetLost):
+            if method == "learned":
+                raise
+            hand_eye.visit(hand_eye.start)  # raises if the method is not to blame
+    return trials
 
 
 def test_closed_loop(hand_eye, servo_learner, shared, record, seed, full):
@@ -25,10 +28,11 @@ def test_closed_loop(hand_eye, servo_learner, shared, record, seed, full):
     response = measure_response(hand_eye)
 
     runs = unseen_runs(response.atlas, settings, seed)
-    trials = {method: loop.run(runs) for method, loop in controllers(hand_eye, servos, response).items()}
+    trials = each_method(hand_eye, servos, response, lambda controller: controller.run(runs))
 
     _arm.archive_trials(record, "closed_loop", hand_eye, trials)
     with record.together():
+        record.measure("closed_loop_baselines_left_out", len(servos) - len(trials), "1")
         record.check("unconverged_runs", (~trials["learned"].converged).sum(), "1", upper=0)
         for method, trial in trials.items():
             _arm.judge(record, method, "steps_to_converge", trial.steps.mean(), "1")
@@ -42,10 +46,11 @@ def test_image_path(hand_eye, servo_learner, shared, record, seed, full):
     response = measure_response(hand_eye)
 
     path = unseen_path(response.atlas, hand_eye.settings, seed)
-    trials = {method: loop.follow(path) for method, loop in controllers(hand_eye, servos, response).items()}
+    trials = each_method(hand_eye, servos, response, lambda controller: controller.follow(path))
 
     _arm.archive_trials(record, "image_path", hand_eye, trials)
     with record.together():
+        record.measure("path_baselines_left_out", len(servos) - len(trials), "1")
         for method, trial in trials.items():
             _arm.judge(record, method, "path_error", trial.rms_px, "px")
             _arm.judge(record, method, "path_peak_error", trial.peak_px, "px")

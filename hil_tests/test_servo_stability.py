@@ -50,14 +50,13 @@ def test_contraction_fails_for_a_turned_camera(hand_eye, servo_learner, shared, 
 def test_contraction_fails_for_collinear_moves(hand_eye, servo_learner, record):
     """Each pose of a raster's row is paired with the next, as in the paper."""
     response = measure_response(hand_eye)
-    atlas, start = response.atlas, hand_eye.start
-    ends = atlas.samples.y[:, 0].min(), atlas.samples.y[:, 0].max()
-    row = np.tile(start, (20, 1))
-    row[:, hand_eye.axes[0]] += 0.4 * np.linspace(*(ends - start[hand_eye.axes[0]]), len(row))
+    samples, row = response.atlas.samples, np.tile(hand_eye.start, (20, 1))
+    row[:, samples.axes] = samples.y.mean(axis=0)
+    row[:, samples.axes[0]] += samples.y.std(axis=0).min() * np.linspace(-1, 1, len(row))
     position, pixels = map(np.array, zip(*map(hand_eye.visit, row), strict=True))
-    hand_eye.move_to(start)
+    hand_eye.move_to(hand_eye.start)
 
-    samples = replace(atlas.samples, position=position, pixels=pixels)
+    samples = replace(samples, position=position, pixels=pixels)
     pairs = np.arange(len(row) - 1)[:, None] + [0, 1]
     servos = {
         "learned": SmoothServo(samples, servo_learner),

@@ -160,7 +160,7 @@ def test_steps_are_unseen_of_the_asked_length_and_all_over_the_image(cameras):
     pixels = np.array([[hand_eye.visit(end).pixels for end in step] for step in steps.position])
     shifts = pixels[:, 1] - pixels[:, 0]
 
-    assert len(steps) == 200
+    assert len(steps) - steps.spare == 200
     assert np.sqrt(np.square(shifts).sum(axis=2).mean(axis=1)) == pytest.approx(50, abs=4)
     assert np.linalg.norm(steps.position.reshape(-1, 1, 3) - samples.position, axis=2).min() > 1e-4
     assert np.histogram(np.arctan2(*shifts[:, 0].T), 8)[0].min() >= 10

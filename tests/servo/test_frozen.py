@@ -45,6 +45,11 @@ def test_it_steers_without_pytest(path):
     subprocess.run([sys.executable, "-c", code, path], check=True, timeout=120)
 
 
+def test_the_inside_of_the_image_is_never_refused(model):
+    for pixel in np.mgrid[70:960:40, 70:700:40].reshape(2, -1).T:
+        assert np.abs(model.move(pixel, (512, 384))).max() < 0.08
+
+
 def test_a_long_step_is_shortened(model):
     assert model.move((200, 300), (900, 300)) == pytest.approx(model.move((200, 300), (300, 300)))
 

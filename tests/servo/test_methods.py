@@ -5,7 +5,7 @@ import pytest
 from point_rig import point_rig
 from sklearn.base import clone
 from sklearn.dummy import DummyRegressor
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import BayesianRidge, LinearRegression
 
 from bench.control.servoing import (
     ALL_METHODS,
@@ -21,6 +21,7 @@ from bench.control.servoing import (
 )
 from bench.errors import InputError, RigFileError
 from bench.settings import parse_table
+from bench.vision import TargetLost
 
 
 def step_trials(hand_eye, methods=ALL_METHODS, learner=None):
@@ -95,10 +96,10 @@ def test_the_scatter_predicts_the_error_of_a_perfect_model():
     assert trial.rms_px == pytest.approx(scatter.floor_px, rel=0.12)
 
 
-def test_any_estimator_can_be_the_learner():
-    learner = LinearRegression()
+@pytest.mark.parametrize("learner", [LinearRegression(), BayesianRidge()], ids=["vector", "scalar"])
+def test_any_regressor_can_be_the_learner(learner):
     servos, trials = step_trials(point_rig(steps=20), ["learned"], learner)
-    assert isinstance(servos["learned"].estimator, LinearRegression)
+    assert type(learner).__name__ in repr(servos["learned"].estimator)
     assert not hasattr(learner, "coef_")
     assert 2 < trials["learned"].rms_px < 8
 
@@ -114,6 +115,26 @@ def test_a_wild_model_does_not_move_the_arm(gain, message):
     with pytest.raises(UnsafeModel, match=message):
         step_trials(hand_eye, ["learned"], Wild(constant=[gain]))
     assert hand_eye.look().shape == (1, 2)
+
+
+def test_a_baseline_that_loses_the_target_costs_only_those_steps():
+    hand_eye = point_rig(steps=100)
+    samples = explore(hand_eye, 100)
+    steps = unseen_steps(Atlas(samples, hand_eye.arm.limits), hand_eye.settings, 0)
+    good, bad = (
+        fit_servos(replace(samples, position=gain * samples.position), hand_eye.settings, ["affine"])[
+            "affine"
+        ]
+        for gain in (1, -2)
+    )
+
+    trials = run_steps(hand_eye, {"learned": good, "backwards": bad}, steps)
+    assert trials["learned"].lost_steps == 0 < trials["backwards"].lost_steps
+    assert len(np.unique(trials["learned"].start_px, axis=0)) == len(trials["backwards"].reached_px) == 100
+    with pytest.raises(TargetLost):
+        run_steps(hand_eye, {"learned": bad}, steps)
+    with pytest.raises(TargetLost, match="backwards lost the target in 1 steps"):
+        run_steps(hand_eye, {"backwards": bad}, replace(steps, spare=0))
 
 
 def test_poses_on_a_line_are_refused():

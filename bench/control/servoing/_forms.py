@@ -3,7 +3,9 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
+from sklearn.multioutput import MultiOutputRegressor
+from sklearn.utils import get_tags
 
 from bench.learn import LocalLinearNetwork
 from bench.signals import Array, Signal
@@ -41,6 +43,8 @@ class SmoothServo(FittedServo):
     """Learns the position h(pixels), and moves by h(target) - h(current)."""
 
     def __init__(self, samples: Samples, learner: Any) -> None:
+        if isinstance(learner, BaseEstimator) and not get_tags(learner).target_tags.multi_output:
+            learner = MultiOutputRegressor(learner)
         super().__init__(samples, learner, samples.X @ samples.basis, samples.y)
 
     def moves(self, current: Array, target: Array) -> Array:

@@ -54,7 +54,7 @@ class PlanarModel(Servo):
         inset = 0.06 * np.ptp(atlas.seen, axis=0).min()
         steps = unseen_steps(atlas, settings.model_copy(update={"steps": settings.verify_steps}), 0, inset)
         imaging, rotation = hand_eye.cameras[0].imaging, hand_eye.arm.pose().rotation
-        references = steps.pixels[:, :, 0]
+        references = steps.pixels[: settings.verify_steps, :, 0]
         return cls(
             servo.estimator, servo.axes, settings.max_step_px, imaging, hand_eye.start, rotation, references
         )

@@ -20,7 +20,7 @@ ALL_METHODS = (*DEFAULT_METHODS, "calibrated", "broyden")
 def fit_servos(
     samples: Samples, settings: ServoSettings, methods: Iterable[str] = DEFAULT_METHODS, learner: Any = None
 ) -> dict[str, Servo]:
-    """Fit each named method. `learner` is a scikit-learn estimator with vector outputs, for `learned`."""
+    """Fit each named method. `learner` is a scikit-learn regressor, for `learned`."""
     require_spread(samples.y - samples.y.mean(axis=0), "the training poses")
     fits: dict[str, Callable[[], Servo]] = {
         "learned": lambda: SmoothServo(samples, settings.make_learner() if learner is None else learner),

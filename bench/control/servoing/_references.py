@@ -1,7 +1,7 @@
 """Unseen references inside an explored region: single steps, closed-loop runs and a path."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,7 @@ class Steps:
 
     position: Array
     pixels: Array
+    spare: int = 0  # so many at the end only replace others
 
     def __len__(self) -> int:
         return len(self.position)
@@ -28,7 +29,7 @@ class Steps:
 
 def unseen_steps(atlas: Atlas, settings: ServoSettings, seed: int, inset_px: float = INSET_PX) -> Steps:
     """Steps from anywhere in the region, in any direction, that shift the target by about `step_px`."""
-    rng, length_px = np.random.default_rng([seed, 1]), settings.step_px
+    rng, length_px, count = np.random.default_rng([seed, 1]), settings.step_px, settings.steps
 
     def ends(starts: Array) -> Array:
         direction = rng.normal(size=starts.shape)
@@ -39,8 +40,9 @@ def unseen_steps(atlas: Atlas, settings: ServoSettings, seed: int, inset_px: flo
             offset *= np.minimum(length_px / shift, 2.0)[:, None]
         return starts + offset
 
-    places = _segments(atlas, settings.steps, ends, rng, inset_px, f"steps of {length_px:g} px")
-    return _located(atlas, places[tour(places[:, 0], atlas.seen[0])])
+    places = _segments(atlas, 2 * count, ends, rng, inset_px, f"steps of {length_px:g} px")
+    places[:count] = places[tour(places[:count, 0], atlas.seen[0])]
+    return replace(_located(atlas, places), spare=count)
 
 
 def unseen_runs(atlas: Atlas, settings: ServoSettings, seed: int) -> Steps:
@@ -56,7 +58,7 @@ def unseen_path(atlas: Atlas, settings: ServoSettings, seed: int) -> Array:
     angle = np.linspace(0, 2 * np.pi, 2000)[:, None]
     lower, upper = atlas.seen.min(axis=0), atlas.seen.max(axis=0)
     for size in np.geomspace(0.48, 0.05, ATTEMPTS):
-        figure = size * (upper - lower) * np.sin([1, 2] * angle + rng.uniform(0, 2 * np.pi, 2))
+        figure = size * (upper - lower) * np.sin(angle * np.array([1, 2]) + rng.uniform(0, 2 * np.pi, 2))
         figure += (lower + upper) / 2 + (0.5 - size) * (upper - lower) * rng.uniform(-1, 1, 2)
         arc = np.append(0, np.linalg.norm(np.diff(figure, axis=0), axis=1).cumsum())
         path = figure[np.searchsorted(arc, np.linspace(0, arc[-1], settings.path_points + 1, endpoint=False))]

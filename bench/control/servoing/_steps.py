@@ -7,6 +7,7 @@ import numpy as np
 
 from bench import progress
 from bench.signals import Array, Signal
+from bench.vision import TargetLost
 
 from ._hand_eye import HandEye
 from ._references import Steps
@@ -57,6 +58,7 @@ class StepTrial:
     target_px: Array
     reached_px: Array
     position_error: Array
+    lost_steps: int  # replaced, because this method took the target out of the image
 
     @property
     def rms_px(self) -> float:
@@ -67,26 +69,50 @@ class StepTrial:
         return rms(self.position_error)
 
     def signals(self) -> dict[str, Signal]:
-        return {name: Signal(values, "px" if "px" in name else "m") for name, values in vars(self).items()}
+        pixels = {name: Signal(getattr(self, name), "px") for name in ("start_px", "target_px", "reached_px")}
+        return pixels | {"position_error": Signal(self.position_error, "m")}
 
 
 def run_steps(hand_eye: HandEye, servos: Mapping[str, Servo], steps: Steps) -> dict[str, StepTrial]:
     """Visit each goal and note its pixels, go to the start, let each method make one move, and compare.
 
-    The methods share the observations of goal and start. Each moves from the start itself.
+    The methods share the observations of goal and start. A baseline that misses so far that the target leaves
+    the image has no pixel error to show: a spare step replaces that one, for all methods.
     """
-    rows: dict[str, list[tuple[Array, ...]]] = {name: [] for name in servos}
-    for index in progress.steps(range(len(steps)), "stepping"):
-        goal = hand_eye.visit(steps.position[index, 1], steps.pixels[index, 1])
-        start = hand_eye.visit(steps.position[index, 0], steps.pixels[index, 0])
-        way = np.linalg.norm(goal.position - start.position)
-        for turn, (name, servo) in enumerate(servos.items()):
-            move = servo.move(start.pixels, goal.pixels)
-            if (length := np.linalg.norm(move)) > OVERREACH * way:
-                raise UnsafeModel(f"{name} asks for a move of {length * 1e3:.0f} mm to go {way * 1e3:.0f} mm")
-            if turn:
-                hand_eye.move_to(steps.position[index, 0])
-            reached = hand_eye.visit(start.position + move, goal.pixels)
-            rows[name].append((start.pixels, goal.pixels, reached.pixels, reached.position - goal.position))
+    wanted, rows, lost = len(steps) - steps.spare, [], dict.fromkeys(servos, 0)
+    for index in progress.steps(range(wanted), "stepping"):
+        while len(row := _step(hand_eye, servos, steps, index)) < len(servos):
+            lost[culprit := list(servos)[len(row)]] += 1
+            if (index := wanted + sum(lost.values()) - 1) == len(steps):
+                raise TargetLost(f"{culprit} lost the target in {lost[culprit]} steps", hand_eye.frame)
+        rows.append(row)
     hand_eye.move_to(hand_eye.start)
-    return {name: StepTrial(*map(np.array, zip(*rows[name], strict=True))) for name in servos}
+    trials = {}
+    for name, results in zip(servos, zip(*rows, strict=True), strict=True):
+        start, target, reached, miss = map(np.array, zip(*results, strict=True))
+        trials[name] = StepTrial(start, target, reached, miss, lost[name])
+    return trials
+
+
+def _step(
+    hand_eye: HandEye, servos: Mapping[str, Servo], steps: Steps, index: int
+) -> list[tuple[Array, ...]]:
+    """One step's result for each method, up to the first baseline that loses the target."""
+    goal = hand_eye.visit(steps.position[index, 1], steps.pixels[index, 1])
+    start = hand_eye.visit(steps.position[index, 0], steps.pixels[index, 0])
+    way, results = np.linalg.norm(goal.position - start.position), list[tuple[Array, ...]]()
+    for name, servo in servos.items():
+        move = servo.move(start.pixels, goal.pixels)
+        if (length := np.linalg.norm(move)) > OVERREACH * way:
+            raise UnsafeModel(f"{name} asks for a move of {length * 1e3:.0f} mm to go {way * 1e3:.0f} mm")
+        if results:
+            hand_eye.move_to(steps.position[index, 0])
+        try:
+            reached = hand_eye.visit(start.position + move, goal.pixels)
+        except TargetLost:
+            if name == "learned":
+                raise
+            hand_eye.visit(start.position, start.pixels)  # raises if the method is not to blame
+            break
+        results.append((start.pixels, goal.pixels, reached.pixels, reached.position - goal.position))
+    return results
