@@ -44,7 +44,8 @@ def derive_motion(time: np.ndarray, position: np.ndarray, cutoff: float | None =
     for part, (grid, values) in zip(stretches, even, strict=True):
         if len(grid) <= 2 * edge + 2:
             continue
-        smooth = sosfiltfilt(lowpass, values - values[0], padlen=min(8 * edge, len(grid) - 1))
+        chord = np.linspace(values[0], values[-1], len(values))  # left in, it would make the filter ring
+        smooth = chord + sosfiltfilt(lowpass, values - chord, padlen=min(8 * edge + 100, len(grid) - 1))
         slope, curve = (smooth[2:] - smooth[:-2]) / (2 * step), np.diff(smooth, 2) / step**2
         inner = slice(edge, -edge)
         for result, derived in ((velocity, slope), (acceleration, curve)):
@@ -100,14 +101,14 @@ def _resample(time: np.ndarray, position: np.ndarray, step: float) -> tuple[np.n
 
 
 def _noise_edge(position: np.ndarray) -> float:
-    """As a share of the sample rate: a little above the last frequency that stands clear of the noise."""
-    length = int(np.clip(len(position) // 8, 8, 512))
-    if len(position) < 2 * length:
-        return _CUTOFF_RANGE[1]
+    """As a share of the sample rate: a little above where the spectrum sinks into the noise.
+
+    A peak beyond that counts only if it is too strong to be a tone of the encoder's steps at a steady speed.
+    """
     # The spectrum of the second difference, divided back: that of the position itself would leak.
+    length = int(np.clip(len(position) // 8, 8, 512))
     frequency, power = (values[1:] for values in welch(np.diff(position, 2), nperseg=length, detrend=False))
     power = power / np.sin(np.pi * frequency) ** 4
-    clear = frequency[power > 10 * np.median(power[len(power) // 2 :])]
-    return float(
-        np.clip(1.5 * clear.max(initial=0.0), max(_CUTOFF_RANGE[0], 10 / len(position)), _CUTOFF_RANGE[1])
-    )
+    floor = np.median(power[len(power) // 2 :])
+    edge = max(frequency[np.argmax(power <= 4 * floor)], frequency[power > 1000 * floor].max(initial=0.0))
+    return float(np.clip(1.5 * edge, max(_CUTOFF_RANGE[0], 10 / len(position)), _CUTOFF_RANGE[1]))

@@ -48,8 +48,8 @@ def find_layout(lines: list[str], source: str) -> Layout:
     if not _scope_header(layout, rows):
         above = [number for number in rows if number < layout.first_data]
         _plain_header(layout, {n: split(_COMMENT_MARK.sub("", lines[n]), separator) for n in above})
-    data = (cells for number, cells in rows.items() if number >= layout.first_data)
-    layout.decimal_marks = proven_marks(cell for cells in data for cell in cells)
+    spread = lines[layout.first_data :: len(lines) // _SAMPLE_LINES + 1] + lines[-2:]
+    layout.decimal_marks = proven_marks(cell for line in spread for cell in split(line, separator))
     return layout
 
 
@@ -105,7 +105,7 @@ def _scope_header(layout: Layout, rows: _Rows) -> bool:
 
 
 def _plain_header(layout: Layout, above: _Rows) -> None:
-    """The nearest row of words over the numbers, with a row of units below it or of groups above it."""
+    """The fullest and nearest row of words over the numbers, with a row of units below it or of groups above it."""
     counts = {number: _count(cells, layout.numeric) for number, cells in above.items()}
     wordy = [n for n, (numbers, words) in counts.items() if words > numbers]
     if not wordy:
@@ -114,9 +114,11 @@ def _plain_header(layout: Layout, above: _Rows) -> None:
         )
         return
     wide = [n for n in wordy if 2 * sum(counts[n]) > len(layout.numeric)]
-    header = (wide or wordy)[-1]
-    if len(wide) > 1 and _is_units(above[header]) and len(above[wide[-2]]) >= len(above[header]):
-        header = wide[-2]
+    header = max(reversed(wide or wordy), key=lambda number: sum(counts[number]))
+    previous = max((number for number in wide if number < header), default=None)
+    if previous is not None and _is_units(above[header]) and len(above[previous]) >= len(above[header]):
+        header = previous
+    header = next(number for number in wordy if above[number] == above[header])  # it may be repeated
     layout.header, layout.headings, layout.first_data = header, above[header], header + 1
     below = next((n for n in above if n > header), None)
     if below is not None and _is_units(above[below]):

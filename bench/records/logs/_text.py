@@ -48,6 +48,9 @@ class _Body:
         if not self.lines:
             raise InputError(f"{source} holds no rows of numbers")
         rows, separator = [lines[number] for number in self.lines], layout.separator
+        if self.lines[-1] == len(lines) - 1 and len(rows) > 1:  # no line end: the logger may have died
+            if len(split(rows[-1], separator)) < len(split(rows[-2], separator)):
+                rows[-1] = "NaN"
         self.width = max(
             len(row.split()) if separator == SPACES else row.count(separator) + 1 for row in rows
         )
@@ -57,7 +60,7 @@ class _Body:
         # pandas takes the width from the first row, so that one is made up.
         self.text = "\n".join([separator.join(map(str, range(self.width))), *rows]).encode()
         mark = decimal or ("," if "," in layout.decimal_marks else ".")
-        self.frame = self._read(decimal=mark, float_precision="round_trip")
+        self.frame = self._read(decimal=mark)
         if len(self.frame) != len(rows):
             line = next((n for n in self.lines if lines[n].count('"') % 2), self.lines[0])
             raise InputError(f"{source}, line {line + 1}: a quote is not closed on its line")
@@ -74,7 +77,11 @@ class _Body:
             (index + 1 for index, name in enumerate(self.layout.headings) if name), default=self.width
         )
         filled = self.frame.notna().to_numpy()
-        misfits = filled[:, max(named, len(self.layout.headings)) :].any(axis=1)
+        beyond = filled[:, named:]
+        unnamed = np.arange(named, self.width) < len(
+            self.layout.headings
+        )  # whole columns whose heading is empty
+        misfits = beyond[:, ~(unnamed & beyond.all(axis=0))].any(axis=1)
         if self.layout.separator == SPACES and self.layout.headings:
             misfits[:-1] |= [len(split(row, SPACES)) < named for row in rows[:-1]]
         if misfits.any():

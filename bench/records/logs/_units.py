@@ -33,6 +33,9 @@ _TO_SI = {name: (si, factor) for si, names in _OTHERS.items() for name, factor i
     for rate, (si_rate, per) in _RATES.items()
 }
 _BRACKETED = re.compile(r"(.*?)\s*(?:\(([^()]*)\)|\[([^\[\]]*)\])")
+# Endings that are a unit only after a fitting name: "phase_a" is not in amperes.
+_CUES = {"a": r"curr|^i[qd]?$", "v": r"volt|^[uv]", "w": "power"} | dict.fromkeys(("h", "min"), "time")
+_CUES |= dict.fromkeys(("1", "-", "in"), "^$")
 _SUFFIX = re.compile(r"(?i)\s+in\s+|\s*[/,]\s*|[_\s]+")
 
 
@@ -57,6 +60,6 @@ def split_heading(heading: str) -> tuple[str, str]:
         name, units = text[: gap.start()], re.sub("_per_|_", "/", text[gap.end() :])
         if units == "nm" and re.search("(?i)torque|moment", name):
             units = "Nm"
-        if name and units not in ("1", "-", "in", "min") and to_si(units):
+        if name and to_si(units) and re.search(_CUES.get(units.lower(), ""), name.lower()):
             return name, units
     return text, ""

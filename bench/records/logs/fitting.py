@@ -63,7 +63,7 @@ class Fit:
             for name, error in zip(names, errors, strict=True):
                 share = f"  {error / size:.2%} of its RMS" if size else ""
                 lines.append(f"  {name:{max(map(len, names))}}  {f'{error:.4g} {target.units}':14}{share}")
-            if errors[0] > errors[1]:
+            if errors[0] > 1.01 * errors[1] + 1e-9 * size:
                 lines.append("The linear fit does better here.")
         return "\n".join(lines)
 

@@ -182,10 +182,10 @@ def self_tuning(entry: Entry) -> Figure:
 def frequency_response(entry: Entry) -> Figure:
     figure, (gain, phase) = panels(HALF, _HEIGHT, 2, sharex=True, gaps=(0, 0.2), height_ratios=[3, 2])
     shown = entry["frequency"] > 0
-    frequency = entry["frequency"][shown]
-    factor, units = scale_for(entry["magnitude"], entry.units["magnitude"])
-    gain.plot(frequency, entry["magnitude"][shown] * factor, color=BLUE)
-    phase.plot(frequency, np.degrees(np.unwrap(entry["phase"][shown])), color=BLUE)
+    frequency, response = entry["frequency"][shown], entry["response"][shown]
+    factor, units = scale_for(np.abs(response), entry.units["response"])
+    gain.plot(frequency, np.abs(response) * factor, color=BLUE)
+    phase.plot(frequency, np.degrees(np.unwrap(np.angle(response))), color=BLUE)
     gain.set(ylabel=label("gain", units))
     phase.set(xlabel="frequency (Hz)", ylabel="phase (°)", xmargin=0)
     phase.locator_params("y", nbins=4, steps=[1, 4.5, 9, 10])

@@ -21,7 +21,7 @@ _DATA = {
         _motor.learning_curve,
     ),
     "frequency_response": (
-        {"frequency", "magnitude", "phase"},
+        {"frequency", "response"},
         "Frequency response",
         "From a force offset to position, with the drive's own loop closed.",
         _motor.frequency_response,
@@ -98,7 +98,7 @@ def _moves(name: str, experiments: Mapping[str, Trials]) -> Iterator[Sketch]:
 def _other_trials(experiment: str, trials: Trials) -> Iterator[Sketch]:
     if found := _having(trials, "target_px", "reached_px"):
         caption = (
-            "Each arrow starts at a goal and points to where the target ended, magnified as its key shows."
+            "Arrows point from each goal to where the target ended. Each panel has its own magnification."
         )
         yield Sketch(f"Pixel errors: {experiment}", caption, partial(_servo.error_vectors, found))
     elif found := _having(trials, "run", "error_px"):
