@@ -75,7 +75,7 @@ class Arm(Protocol):
         """Move inside the box, in length-limited steps; return the measured pose once settled."""
 
     def check(self) -> None:
-        """After `stop`: raise `SafetyStop` for a stop of the arm that no error has told of."""
+        """Raise `SafetyStop` if the arm has been stopped since its last move."""
 
 
 class Camera(Protocol):
