@@ -1,0 +1,189 @@
+"""The candidate indicators of a training set: every product of the kernel, centred on every sample."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from ._expansion import Terms, blocks, tabulate
+from ._kernels import Kind, Product, only
+from ._ramps import Axis, Ramps
+
+SCANNED_PAIRS = 45  # products of two inputs that are searched in one round: all those of ten inputs
+JITTER = 2e-14  # added to a Gram matrix's diagonal, relatively, to outweigh its rounding
+
+
+def cholesky(matrix: np.ndarray) -> np.ndarray:
+    """The upper factor of a matrix that is positive definite but for rounding, with the least jitter."""
+    diagonal = np.maximum(matrix.diagonal(), 1e-100)
+    for jitter in JITTER * 30.0 ** np.arange(9):
+        shifted = matrix.copy().T
+        np.fill_diagonal(shifted, diagonal * (1 + jitter))
+        root, failed = lapack.dpotrf(shifted, overwrite_a=True)
+        if not failed:
+            return root
+    raise ValueError("the kernel's values overflow: scale the inputs, or leave gamma to its default")
+
+
+def symmetric(upper: np.ndarray) -> np.ndarray:
+    """The whole matrix, from an upper triangle with zeros below it."""
+    matrix = np.add(upper, upper.T, order="C")
+    np.fill_diagonal(matrix, upper.diagonal())
+    return matrix
+
+
+class Candidates:
+    """Candidate number p N + i is product p centred on sample i. Lists of candidates are ascending.
+
+    `given` holds the columns that every model has: the bias and the known terms. `ridge` gives each
+    product's penalty on the squared norm of its part of the function.
+    """
+
+    def __init__(
+        self, products: list[Product], ridge: np.ndarray, X: np.ndarray, given: np.ndarray, resolution: int
+    ) -> None:
+        self.products, self.ridge, self.X, self.given = products, ridge, X, given
+        self.factors, self.resolution = tabulate(products), resolution
+        self.swept = [
+            p for p, product in enumerate(products) if len(product) < 3 and only(Kind.RAMP, product)
+        ]
+        offered = [p for p, product in enumerate(products) if not only(Kind.LINEAR, product)]
+        self.sampled = sorted({*offered} - {*self.swept})
+        self.count = len(offered) * len(X)
+        inputs = {factor.column: factor for p in self.swept for factor in products[p]}
+        self.axes = {column: Axis.of(X, factor) for column, factor in sorted(inputs.items())}
+        self._ramps: dict[tuple[int, ...], Ramps] = {}
+        columns = [tuple(factor.column for factor in products[p]) for p in self.swept]
+        self.planar = not self.sampled and 0 < len(inputs) < 3 and all(len({*c}) == len(c) for c in columns)
+
+    def _on(self, *columns: int) -> Ramps:
+        if columns not in self._ramps:
+            if len(self._ramps) * len(self.X) > 2e7:
+                self._ramps.clear()
+            second = self.axes[columns[1]] if len(columns) > 1 else None
+            self._ramps[columns] = Ramps(self.axes[columns[0]], second, self.resolution)
+        return self._ramps[columns]
+
+    def ramps(self, p: int) -> Ramps:
+        return self._on(*(factor.column for factor in self.products[p]))
+
+    def terms(self, ids: np.ndarray) -> Terms:
+        return Terms(self.factors, ids // len(self.X), self.X[ids % len(self.X)])
+
+    def _by_product(self, ids: np.ndarray) -> Iterator[tuple[int, slice, np.ndarray]]:
+        edges = np.searchsorted(ids, np.arange(len(self.products) + 1) * len(self.X))
+        for p in np.flatnonzero(edges[1:] > edges[:-1]).tolist():
+            part = slice(edges[p], edges[p + 1])
+            yield p, part, ids[part] - p * len(self.X)
+
+    def values(self, ids: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """At every sample, the given columns and then the candidates `ids`, times `weights`."""
+        out, weights = self.given @ weights[: self.given.shape[1]], weights[self.given.shape[1] :]
+        if not self.planar:
+            return out + self.terms(ids).times(self.X, weights)
+        for p, part, samples in self._by_product(ids):
+            self.ramps(p).add(samples, weights[part], out)
+        return out
+
+    def propose(
+        self, residual: np.ndarray, outputs: int, chosen: np.ndarray, count: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """About `count` promising candidates, for the weighted residual in the first `outputs` columns.
+
+        The other columns are the residuals of white noise. A candidate's mean squared product with them
+        estimates its squared norm outside the model's span, so every piecewise-linear one gets a score.
+        """
+        n = len(self.X)
+        if self.count <= count:
+            return np.concatenate([p * n + np.arange(n) for p in self.swept + self.sampled])
+        found, share = [], count // (len(self.sampled) + bool(self.swept))
+        if self.sampled:
+            error = np.sqrt(np.einsum("ij,ij->i", residual[:, :outputs], residual[:, :outputs]))
+            odds = error + 0.3 * error.mean() + 1e-300
+            for p in self.sampled:
+                draw = rng.standard_exponential(n) / odds
+                found.append(p * n + np.argpartition(draw, min(share, n - 1))[: max(share, 1)])
+        if self.swept:
+            found.append(self._shortlist(residual, outputs, chosen, share, rng))
+        return np.concatenate(found)
+
+    def _shortlist(
+        self, residual: np.ndarray, outputs: int, chosen: np.ndarray, count: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        n = len(self.X)
+        used = np.bincount(chosen // n, minlength=len(self.products))
+        singles = [p for p in self.swept if len(self.products[p]) == 1]
+        pairs = [p for p in self.swept if len(self.products[p]) == 2]
+        limit = max(SCANNED_PAIRS, 2_000_000 // n, 2 * len(self.axes))
+        if len(pairs) > limit:  # favour the pairs whose inputs have mattered so far
+            interest = np.full(self.X.shape[1], 0.3)
+            np.add.at(interest, self.factors[:, 2].astype(int), used[self.factors[:, 0].astype(int)])
+            odds = np.array([np.prod([interest[f.column] for f in self.products[p]]) for p in pairs])
+            pairs = rng.choice(pairs, limit, replace=False, p=odds / odds.sum()).tolist()
+        ids, merits = [], []
+        lanes = np.arange(residual.shape[1])
+        split = np.column_stack([lanes < outputs, lanes >= outputs]).astype(float)
+        for p in singles + pairs:
+            ramps = self.ramps(p)
+            products = ramps.correlate_all(residual)
+            gain, norm = (np.square(products, out=products) @ split).T
+            scores = gain / (norm + 1e-14 * norm.max() + 1e-300)
+            cells = count * (0.7 / len(singles + pairs) + 0.7 * (used[p] + 1) / (len(chosen) + 3))
+            peaks = ramps.peaks(scores, int(cells) + 1, rng)
+            ids.append(p * n + peaks)
+            merits.append(scores[peaks])
+        return np.concatenate(ids)[np.argsort(-np.concatenate(merits))[:count]]
+
+    def penalty(self, ids: np.ndarray) -> np.ndarray:
+        """The matrix whose quadratic form in the weights of `ids` is the ridge penalty."""
+        matrix = np.zeros((len(ids), len(ids)))
+        for p, part, samples in self._by_product(ids):
+            if self.ridge[p]:
+                matrix[part, part] = self.ridge[p] * self.terms(ids[part])(self.X[samples])
+        return matrix
+
+    def normal_equations(
+        self, ids: np.ndarray, weights: np.ndarray, targets: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The Gram matrix of the given columns and `ids`, and their products with weighted targets."""
+        f, size = self.given.shape[1], self.given.shape[1] + len(ids)
+        vectors = np.hstack([self.given * weights[:, None], targets])
+        gram, crossed = np.empty((size, size)), np.zeros((size, vectors.shape[1]))
+        crossed[:f] = self.given.T @ vectors
+        if not len(ids):
+            pass
+        elif self.planar:
+            knots = np.full((2, len(ids)), -1)
+            for p, part, samples in self._by_product(ids):
+                crossed[f:][part] = self.ramps(p).correlate(samples, vectors)
+                for factor in self.products[p]:
+                    knots[[*self.axes].index(factor.column), part] = samples
+            gram[f:, f:] = self._on(*self.axes).gram(weights, *knots)
+        else:
+            terms, upper = self.terms(ids), np.zeros((len(ids), len(ids)), order="F")
+            for rows in blocks(len(self.X), len(ids)):
+                block = terms(self.X[rows])
+                crossed[f:] += block.T @ vectors[rows]
+                if (weights[rows] != 1).any():
+                    block *= np.sqrt(weights[rows, None])
+                upper = blas.dsyrk(1.0, block.T, 1.0, upper, overwrite_c=True)
+            gram[f:, f:] = symmetric(upper)
+            if self.ridge.any():
+                gram[f:, f:] += self.penalty(ids)
+        gram[:, :f], gram[:f] = crossed[:, :f], crossed[:, :f].T
+        return gram, crossed[:, f:]
+
+    def triangle(self, ids: np.ndarray, weights: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """The same problem as the R of a QR decomposition, targets last: slower, with twice the digits."""
+        f, size = self.given.shape[1], self.given.shape[1] + len(ids)
+        root = np.zeros((size + targets.shape[1],) * 2, order="F")
+        if self.ridge.any() and len(ids):
+            root[f:size, f:size] = cholesky(self.penalty(ids))
+        terms, scale = self.terms(ids), np.sqrt(weights)[:, None]
+        for rows in blocks(len(self.X), len(root)):
+            block = np.empty((len(scale[rows]), len(root)), order="F")
+            block[:, :f], block[:, f:size] = self.given[rows], terms(self.X[rows])
+            block[:, :size] *= scale[rows]
+            block[:, size:] = targets[rows] / np.maximum(scale[rows], 1e-150)
+            root = lapack.dtpqrt(0, min(32, len(root)), root, block, overwrite_a=True, overwrite_b=True)[0]
+        return root[:size]

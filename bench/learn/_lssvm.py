@@ -1,0 +1,121 @@
+"""The least-squares support vector machine (Suykens and Vandewalle), with two ways to prune it."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import lapack
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from ._candidates import cholesky, symmetric
+from ._complexity import distinct
+from ._kernel_model import KernelModel, Problem
+from ._kernels import Kind, only
+from ._widths import is_open, kernel_matrix, linear_part, tune
+
+MAX_SAMPLES = 10_000  # the matrix then takes 0.8 GB
+BATCH = 64  # prunings between two updates of the whole inverse
+
+
+class LSSVM(KernelModel):
+    """A kernel function on every training sample, less those that are pruned. See docs/svls.md."""
+
+    _parameter_constraints: ClassVar[dict] = {
+        **KernelModel._parameter_constraints,
+        "C": [Interval(Real, 0, None, closed="neither"), None],
+        "max_support": [Interval(Integral, 1, None, closed="left"), None],
+        "pruning": [StrOptions({"min_error", "smallest"})],
+    }
+
+    def __init__(
+        self,
+        kernel: str = "rbf",
+        *,
+        C: float | None = None,
+        gamma: float | None = None,
+        degree: int = 3,
+        known: Any = None,
+        max_support: int | None = None,
+        pruning: str = "min_error",
+        random_state: Any = 0,
+    ) -> None:
+        self.kernel = kernel
+        self.C = C
+        self.gamma = gamma
+        self.degree = degree
+        self.known = known
+        self.max_support = max_support
+        self.pruning = pruning
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        self._validate_params()
+        X, Y, weights = self._samples(X, y, sample_weight)
+        if len(X) > MAX_SAMPLES:
+            raise ValueError(
+                f"LSSVM takes at most {MAX_SAMPLES:,} samples, got {len(X):,}: "
+                "its matrix has an entry for every pair. SupportVectorLS has no such limit"
+            )
+        X, Y, weights = distinct(X, Y, weights)
+        products, spread = self._products(X, Y, weights)
+        problem = Problem(products, X, Y, weights, intercept=True, common_scale=False)
+        offered = np.array([p for p, product in enumerate(products) if not only(Kind.LINEAR, product)], int)
+        ridge = np.zeros(len(products))
+        if len(offered) and (self.C is None or any(is_open(f) for product in products for f in product)):
+            problem.products, ridge = tune(
+                products, X, problem.Y, weights, problem.given, spread, self._rng()
+            )
+        self.ridge_ = ridge = ridge if self.C is None else np.full(len(products), 1 / self.C)
+        kernel = [problem.products[p] for p in offered]
+        matrix = kernel_matrix(kernel, X, 1 / ridge[offered])
+        matrix.flat[:: len(X) + 1] += 1 / weights
+        support = np.arange(len(X) if len(offered) else 0)
+        size = max(self.max_support or len(X), problem.given.shape[1])
+        if size < len(support):
+            support = _prune(matrix, problem.given, problem.Y, size, self.pruning == "min_error")
+            matrix = matrix[np.ix_(support, support)]
+        rows = support if len(support) else slice(None)
+        known, multipliers = _solve(cholesky(matrix), problem.given[rows], problem.Y[rows])
+        shares = [linear_part(problem.products[p], X[support])[:, None] / ridge[p] for p in offered]
+        solution = np.vstack([known, *(share * multipliers for share in shares)])
+        terms = np.repeat(offered, len(support)), np.tile(support, len(offered))
+        self.expansion_ = problem.expansion(*terms, solution)
+        self.support_vectors_, self.n_support_ = X[support], len(support)
+        return self
+
+
+def _solve(root: np.ndarray, given: np.ndarray, Y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weights of the given columns and the multipliers: the paper's equation 8, by elimination."""
+    whitened, targets = np.hsplit(lapack.dtrtrs(root, np.hstack([given, Y]), trans=1)[0], [given.shape[1]])
+    known = np.linalg.lstsq(whitened, targets)[0]
+    return known, lapack.dtrtrs(root, targets - whitened @ known)[0]
+
+
+def _prune(matrix: np.ndarray, given: np.ndarray, Y: np.ndarray, size: int, min_error: bool) -> np.ndarray:
+    """The samples that are left after dropping one at a time, each followed by an exact refit.
+
+    The refit is a rank-one update of the system's inverse, whose rows are collected and applied in batches.
+    """
+    root = cholesky(matrix)
+    multipliers = _solve(root, given, Y)[1]
+    border = lapack.dtrtrs(root, np.linalg.qr(lapack.dtrtrs(root, given, trans=1)[0])[0])[0]
+    inverse = symmetric(lapack.dpotri(root, overwrite_c=True)[0])
+    inverse -= border @ border.T
+    support = np.arange(len(matrix))
+    while len(support) > size:
+        rows = np.zeros((min(BATCH, len(support) - size), len(support)))
+        diagonal, kept = inverse.diagonal().copy(), np.ones(len(support), bool)
+        floor = 1e-14 * diagonal.max()
+        for k in range(len(rows)):
+            cost = np.linalg.norm(multipliers, axis=1) / (np.maximum(diagonal, floor) if min_error else 1)
+            drop = np.argmin(np.where(kept & (diagonal > floor), cost, np.where(kept, 1e300, np.inf)))
+            pivot = np.sqrt(max(diagonal[drop], floor))
+            rows[k] = (inverse[drop] - rows[:k, drop] @ rows[:k]) / pivot
+            multipliers -= np.outer(rows[k], multipliers[drop] / pivot)
+            diagonal -= rows[k] ** 2
+            kept[drop] = False
+        rows, inverse = rows[:, kept], inverse[np.ix_(kept, kept)]
+        inverse -= rows.T @ rows
+        support, multipliers = support[kept], multipliers[kept]
+    return support

@@ -1,0 +1,174 @@
+"""Exact forward selection and backward elimination within a bounded pool of candidates."""
+
+import numpy as np
+from numba import njit
+from scipy.linalg import blas, lapack
+
+from ._candidates import JITTER, Candidates, cholesky, symmetric
+
+RESOLVED = 1e-22  # the least share of a column's squared norm that a QR decomposition tells from rounding
+
+
+class Pool:
+    """A least-squares problem on the given columns and some candidates, reduced to a size free of N.
+
+    `active` lists the columns in the model, the given ones first. `root` is their triangular factor, and
+    `rotated` the targets in its basis. Only the first `outputs` targets count; the rest ride along.
+    """
+
+    def __init__(
+        self,
+        candidates: Candidates,
+        ids: np.ndarray,
+        weights: np.ndarray,
+        targets: np.ndarray,
+        outputs: int,
+        precise: bool,
+    ) -> None:
+        self.ids, self.outputs, self.precise = ids, outputs, precise
+        self.given = candidates.given.shape[1]
+        if precise:
+            self.matrix, self.targets = np.hsplit(
+                candidates.triangle(ids, weights, targets), [-targets.shape[1]]
+            )
+            self.norms = np.einsum("ij,ij->j", self.matrix, self.matrix)
+        else:
+            self.matrix, self.targets = candidates.normal_equations(ids, weights, targets)
+            self.norms = self.matrix.diagonal()
+
+    def use(self, ids: np.ndarray) -> None:
+        """Make the model consist of the candidates `ids`."""
+        self._factor(np.concatenate([np.arange(self.given), self.given + np.searchsorted(self.ids, ids)]))
+
+    def _factor(self, active: np.ndarray) -> None:
+        self.active, size = active, len(active)
+        if not size:
+            self.root, self.rotated = np.zeros((0, 0)), self.targets[:0]
+        elif self.precise:
+            self.reflectors = lapack.dgeqrt(min(32, size), self.matrix[:, active])[:2]
+            self.root = np.asfortranarray(np.triu(self.reflectors[0][:size]))
+            floor = np.sqrt(RESOLVED * self.norms[active]) + 1e-50
+            np.fill_diagonal(
+                self.root, np.where(abs(self.root.diagonal()) < floor, floor, self.root.diagonal())
+            )
+            self.rotated = self._reflect(self.targets)[:size]
+        else:
+            self.root = cholesky(self.matrix[active].take(active, axis=1))
+            self.rotated = blas.dtrsm(1.0, self.root, self.targets[active], trans_a=True)
+
+    def _reflect(self, columns: np.ndarray) -> np.ndarray:
+        return lapack.dgemqrt(*self.reflectors, columns, trans="T")[0] if len(self.active) else columns
+
+    @property
+    def chosen(self) -> np.ndarray:
+        return self.ids[self.active[self.given :] - self.given]
+
+    @property
+    def explained(self) -> float:
+        """By how much the model lowers the targets' sum of squares, ridge penalty included."""
+        return float(np.square(self.rotated[:, : self.outputs]).sum())
+
+    @property
+    def independence(self) -> float:
+        """The least share of a column's squared norm that lies outside the span of those before it."""
+        return float(np.min(self.root.diagonal() ** 2 / (self.norms[self.active] + 1e-300), initial=1))
+
+    def solution(self) -> tuple[np.ndarray, np.ndarray]:
+        """The chosen candidates, ascending, and the weights of the given columns and of them."""
+        weights = blas.dtrsm(1.0, self.root, self.rotated) if len(self.active) else self.rotated
+        return np.sort(self.chosen), weights[np.argsort(self.active)]
+
+    def add(self, count: int, least: float) -> None:
+        """Add up to `count` candidates, each the one that gains most, while it gains over `least`."""
+        free = np.ones(len(self.norms), bool)
+        free[self.active] = False
+        others, size = np.flatnonzero(free), len(self.active)
+        if not len(others):
+            return
+        if self.precise:
+            rest = self._reflect(np.hstack([self.matrix[:, others], self.targets[:, : self.outputs]]))[size:]
+            gram, products = np.vsplit(rest.T @ rest[:, : len(others)], [len(others)])
+            floor = np.maximum(100 * RESOLVED * self.norms[others], 1e-12 * gram.diagonal())
+        else:
+            rows = self.matrix[others]
+            inside = rows.take(self.active, axis=1).T
+            inside = blas.dtrsm(1.0, self.root, inside, trans_a=True) if size else inside
+            gram = rows.take(others, axis=1) - inside.T @ inside
+            products = (self.targets[others] - inside.T @ self.rotated).T[: self.outputs]
+            floor = 10 * JITTER * self.norms[others]
+        picks, _ = _greedy(gram, products, floor + 1e-90, count, least, 1.0)
+        if len(picks):
+            self._factor(np.concatenate([self.active, others[picks]]))
+
+    def weakest(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The places in `active` that backward elimination would drop in turn, and what each would cost."""
+        f = self.given
+        if len(self.active) == f or count <= 0:
+            return np.zeros(0, int), np.zeros(0)
+        inverse = lapack.dtrtri(self.root[f:, f:])[0]
+        weights = (inverse @ self.rotated[f:, : self.outputs]).T
+        covariance = symmetric(lapack.dlauum(inverse, overwrite_c=True)[0])
+        places, losses = _greedy(covariance, weights, 1e-14 * covariance.diagonal(), count, -np.inf, -1.0)
+        return f + places, losses
+
+    def drop(self, places: np.ndarray) -> None:
+        if len(places):
+            self._factor(np.delete(self.active, places))
+
+
+def _greedy(
+    matrix: np.ndarray, products: np.ndarray, floor: np.ndarray, count: int, least: float, sign: float
+) -> tuple[np.ndarray, np.ndarray]:
+    count = min(count, len(matrix))
+    picks, scores = np.empty(count, np.int64), np.empty(count)
+    matrix = np.ascontiguousarray(matrix.T if matrix.flags.f_contiguous else matrix)
+    work = matrix.diagonal().copy(), np.array(products, order="C"), np.empty((count, len(matrix)))
+    found = _pivot(matrix, *work, floor, least, sign, picks, scores)
+    return picks[:found], scores[:found]
+
+
+@njit(cache=True, fastmath={"contract"}, error_model="numpy")
+def _pivot(
+    matrix: np.ndarray,
+    diagonal: np.ndarray,
+    products: np.ndarray,
+    rows: np.ndarray,
+    floor: np.ndarray,
+    least: float,
+    sign: float,
+    picks: np.ndarray,
+    scores: np.ndarray,
+) -> int:
+    """A Cholesky decomposition that pivots on the greatest sign * products^2 / diagonal.
+
+    On a Gram matrix that is forward selection. On its inverse, with the sign turned, backward elimination.
+    """
+    size = len(matrix)
+    for k in range(len(picks)):
+        best, top = -1, least
+        for j in range(size):
+            if diagonal[j] > floor[j]:
+                score = 0.0
+                for output in range(len(products)):
+                    score += products[output, j] * products[output, j]
+                score *= sign / diagonal[j]
+                if score > top:
+                    best, top = j, score
+        if best < 0:
+            return k
+        picks[k], scores[k] = best, top * sign
+        row, scale = rows[k], 1 / np.sqrt(diagonal[best])
+        for j in range(size):
+            row[j] = matrix[best, j] * scale
+        for earlier in range(k):
+            share = rows[earlier, best] * scale
+            for j in range(size):
+                row[j] -= share * rows[earlier, j]
+        for output in range(len(products)):
+            share = products[output, best] * scale
+            for j in range(size):
+                products[output, j] -= share * row[j]
+        for j in range(size):
+            diagonal[j] -= row[j] * row[j]
+        diagonal[best] = -1.0
+    return len(picks)

@@ -1,0 +1,139 @@
+"""Support-vector least squares (de Kruif and de Vries): a few kernel functions, fitted to all samples."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from ._candidates import Candidates
+from ._complexity import distinct
+from ._exchange import Search
+from ._expansion import Expansion
+from ._forward import forward
+from ._kernel_model import KernelModel, Problem
+from ._kernels import Kind, only, same_form
+from ._memory import Memory
+from ._widths import is_open, tune
+
+RESOLUTION = 512  # knots in the second input of a product, while candidates are only being shortlisted
+
+
+class SupportVectorLS(KernelModel):
+    """Least squares on a few kernel functions, each centred on a training sample. See docs/svls.md."""
+
+    memory_: Memory
+    ridge_: np.ndarray
+    tuned_on_: int
+    since_tuning_: int
+
+    _parameter_constraints: ClassVar[dict] = {
+        **KernelModel._parameter_constraints,
+        "max_indicators": [Interval(Integral, 0, 5000, closed="both")],
+        "significance": [Interval(Real, 0, 1, closed="neither"), None],
+        "noise_variance": [Interval(Real, 0, None, closed="neither"), None],
+        "tolerance": [Interval(Real, 0, None, closed="left")],
+        "algorithm": [StrOptions({"exchange", "forward", "published"})],
+        "fit_intercept": ["boolean"],
+        "forgetting": [Interval(Real, 0, 1, closed="right")],
+        "memory": [Interval(Integral, 10, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        kernel: str = "rbf",
+        *,
+        max_indicators: int = 500,
+        gamma: float | None = None,
+        degree: int = 3,
+        known: Any = None,
+        significance: float | None = 0.05,
+        noise_variance: float | None = None,
+        tolerance: float = 0.0,
+        algorithm: str = "exchange",
+        fit_intercept: bool = True,
+        forgetting: float = 1.0,
+        memory: int = 5000,
+        random_state: Any = 0,
+    ) -> None:
+        self.kernel = kernel
+        self.max_indicators = max_indicators
+        self.gamma = gamma
+        self.degree = degree
+        self.known = known
+        self.significance = significance
+        self.noise_variance = noise_variance
+        self.tolerance = tolerance
+        self.algorithm = algorithm
+        self.fit_intercept = fit_intercept
+        self.forgetting = forgetting
+        self.memory = memory
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Choose the indicators and their weights. `forgetting` plays no part here."""
+        self._validate_params()
+        samples = self._samples(X, y, sample_weight)
+        self._learn(*(distinct(*samples) if self.algorithm == "exchange" else samples))
+        self.memory_ = Memory.of(*samples, self.expansion_, self.memory)
+        return self
+
+    def partial_fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn from the next samples of a stream: update the weights, and add, drop or exchange indicators."""
+        self._validate_params()
+        first = not hasattr(self, "memory_")
+        X, Y, weights = self._samples(X, y, sample_weight, reset=first)
+        memory = Memory(X[:0], Y[:0], weights[:0]) if first else self.memory_
+        samples = memory.followed_by(X, Y, weights, self.forgetting)
+        if first:
+            self._learn(*samples)
+        else:
+            self.since_tuning_ += len(X)
+            self._learn(*samples, self.expansion_)
+        self.memory_ = Memory.of(*samples, self.expansion_, self.memory)
+        return self
+
+    def _learn(self, X: np.ndarray, Y: np.ndarray, weights: np.ndarray, old: Expansion | None = None) -> None:
+        """Fit the samples, going on from the indicators of `old`."""
+        rng = self._rng()
+        retune = old is None or self.since_tuning_ >= self.tuned_on_
+        products, spread = self._products(X, Y, weights, self.fit_intercept, None if retune else old)
+        start = np.zeros(0, int)
+        if old is not None and same_form(products, old.products()):
+            indicator = np.array([not only(Kind.LINEAR, product) for product in products], bool)[old.product]
+            start = old.product[indicator] * (len(X) + indicator.sum()) + len(X) + np.arange(indicator.sum())
+            X = np.vstack([X, old.centres[indicator]])  # their centres join the samples, without weight
+            Y, weights = np.pad(Y, ((0, len(start)), (0, 0)), "edge"), np.pad(weights, (0, len(start)))
+        in_units = bool(self.tolerance or self.noise_variance)
+        problem = Problem(products, X, Y, weights, self.fit_intercept, common_scale=in_units)
+        if any(is_open(factor) for product in products for factor in product):
+            real = slice(len(X) - len(start))
+            data = X[real], problem.Y[real], weights[real], problem.given[real]
+            problem.products, self.ridge_ = tune(products, *data, spread, rng)
+            retune = True
+        elif retune or len(self.ridge_) != len(products):
+            self.ridge_ = np.zeros(len(products))
+        if retune:
+            self.tuned_on_ = len(X) if old is None else min(self.tuned_on_ + self.since_tuning_, self.memory)
+            self.since_tuning_ = 0
+        ids, solution = self._select(problem, start, rng)
+        self.expansion_ = problem.expansion(*np.divmod(ids, len(X)), solution)
+        self.n_indicators_ = len(ids)
+
+    def _select(
+        self, problem: Problem, start: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The indicators, and the weights of the given columns and of them."""
+        exchange, unit = self.algorithm == "exchange", problem.scale[0] ** 2
+        resolution = RESOLUTION if exchange else len(problem.X)
+        candidates = Candidates(
+            problem.products, self.ridge_ * exchange, problem.X, problem.given, resolution
+        )
+        goal = self.tolerance**2 * problem.weights.sum() / unit
+        noise = self.noise_variance / unit if self.noise_variance else None
+        task = candidates, problem.Y, problem.weights, goal, self.significance, noise
+        if not exchange:
+            return forward(*task, self.max_indicators, plain_angle=self.algorithm == "published")
+        fit = Search(*task, rng, precise=bool(self.ridge_.any())).run(self.max_indicators, start)
+        return fit.ids, fit.weights
