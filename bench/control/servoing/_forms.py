@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.utils import get_tags
 
-from bench.learn import LocalLinearNetwork
+from bench.learn import LSSVM, LocalLinearNetwork
 from bench.signals import Array, Signal
 
 from ._samples import Samples
@@ -18,9 +18,7 @@ LEAST_SPREAD = 0.02  # of moves across their main direction, over that along it
 
 def default_learner() -> Any:
     """The estimator behind `learned`."""
-    from bench.learn import LSSVM
-
-    return LSSVM()
+    return LSSVM(kernel="rbf + linear")
 
 
 class FittedServo(Servo):
