@@ -1,6 +1,7 @@
 import ctypes
 import shutil
 import subprocess
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -42,6 +43,18 @@ LEARNERS = {
     "bspline": lambda: learn.BSplineNetwork([5, [-1, 0.1, 0.2, 1], 3], degree=[3, 2, 0]),
     "bspline steps": lambda: learn.BSplineNetwork(4, degree=0),
     "bspline groups": lambda: learn.BSplineNetwork(groups=[[2, 0], [1]]),
+    "svls known": lambda: learn.SupportVectorLS("spline", max_indicators=30, known=[2]),
+    "lssvm": lambda: learn.LSSVM(),
+    "lssvm pruned": lambda: learn.LSSVM("spline", max_support=200),
+} | {
+    kernel: partial(learn.SupportVectorLS, kernel, max_indicators=30)
+    for kernel in (
+        "rbf",
+        "polynomial",
+        "additive",
+        "spline",
+        "periodic(0) * rbf(1) + additive(1) + linear(2)",
+    )
 }
 
 
@@ -61,6 +74,13 @@ def test_c_equals_predict_and_outside(learner, outputs, tmp_path):
     found, status = predictions(library, np.array([[0, np.nan, 0], [np.inf, 0, 0]]), outputs)
     assert status.tolist() == [2, 2]
     assert not found.any()
+
+
+@pytest.mark.parametrize("learner", ["local", "bspline groups", "rbf", "spline"])
+def test_a_constant_model_compiles(learner, tmp_path):
+    X = np.random.default_rng(0).uniform(size=(50, 3))
+    library = built(LEARNERS[learner]().fit(X, np.full(50, 3.0)), tmp_path)
+    np.testing.assert_allclose(predictions(library, X, 1)[0], 3.0)
 
 
 @pytest.mark.parametrize(
