@@ -32,7 +32,7 @@ def test_fault_matrix(kind, at):
     assert re.match(rf"drive: .*({CAUSES[kind]})", str(outcome.error))
     assert outcome.drive["at_rest"]
     assert not outcome.drive["energised"]
-    assert 0 <= outcome.seconds < (15 if kind == "sdo_abort" else 10)
+    assert 0 <= outcome.seconds < 10
     assert outcome.traffic
 
 
@@ -49,6 +49,10 @@ def test_a_drive_that_lives_on_its_link_boots_with_the_supply():
     rig = load_rig("sim-motor", overrides={"plant": {"drive": {"logic_from_link": True}}})
     with Session(rig, seed=0) as session:
         assert session.device("drive").position() == pytest.approx(-0.025, abs=0.005)
+
+
+def test_a_frozen_encoder_is_caught_before_the_axis_runs_away():
+    assert run_with_fault("frozen_encoder", MID_MOVE).travel < 0.2
 
 
 def test_one_lost_reply_is_a_marked_gap():
@@ -218,6 +222,30 @@ def test_a_brake_that_fails_leaves_the_drive_holding_the_load():
         world.clock.sleep(3)
         assert seen(world)["energised"]
         assert world.observe()["motor"]["axis_travel"] == pytest.approx(0.1, abs=0.002)
+
+
+def test_a_dead_host_leaves_a_hanging_load_held_until_a_person_clears_it():
+    with homed(GRAVITY, HANGING) as (drive, world):
+        drive._switch_on(drive.axis)
+        height = drive.position()
+        world.clock.sleep(2)
+        assert seen(world)["state"] == "quick stop active"
+        again = type(drive)("drive", drive.settings, world.clock)
+        again.open()
+        with pytest.raises(RigUnavailable, match="servobench clear"):
+            again.start()
+        again.reset_fault()
+        assert seen(world)["brake_closed"]
+        assert not seen(world)["energised"]
+        assert again.position() == pytest.approx(height, abs=0.002)
+        again.close()
+
+
+def test_a_node_that_was_left_stopped_is_woken():
+    with opened() as (drive, _):
+        drive._link.nmt(0x02)
+        drive.close()
+        assert drive.open() == drive.identity
 
 
 def test_a_hanging_load_without_a_working_brake_is_never_energised():

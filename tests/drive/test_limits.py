@@ -1,6 +1,8 @@
 """What is refused before anything is sent: bad references, overspent budgets, impossible rig files."""
 
+import tomllib
 from dataclasses import replace
+from importlib.resources import files
 
 import numpy as np
 import pytest
@@ -191,3 +193,10 @@ def test_a_users_driver_inherits_the_approach_the_limits_and_the_stop():
     with pytest.raises(LimitError), drive.enabled():
         drive.follow(spoilt(np.nan))
     assert not drive.on
+
+
+@pytest.mark.parametrize("name", ["drive-socketcan", "drive-pcan"])
+def test_an_example_lacks_nothing_but_its_address(name):
+    tables = tomllib.loads((files("bench.data") / "examples" / f"{name}.toml").read_text())
+    assert settings(tables["drive"]).missing_address() == ["channel"]
+    assert "bounds" not in tables

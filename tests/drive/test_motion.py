@@ -39,15 +39,17 @@ def test_mass_only_leaves_the_reference_motor_its_known_error():
 
 
 @pytest.mark.parametrize("delay", [1, 3])
-def test_once_the_feedback_is_learnt_the_error_is_at_the_noise_floor(delay):
+def test_once_the_feedback_is_learnt_the_error_is_near_the_noise_floor(delay):
     """Read a cycle early or late, the error would be 150 um; without settling first, several."""
-    reference, smooth = there_and_back(), butter(2, 0.06)
+    reference, smooth = there_and_back(), butter(2, 0.1)
     force = np.zeros(len(reference.position))
     with homed({"delay_cycles": delay}, {"drive": {"delay_cycles": delay}}) as (drive, _):
-        for gain in (1, 1, 1, 1, 1, 1, 0.5, 0.4, 0.3, 0.2, 0.2, 0.2):
+        for gain in (1,) * 8 + (0.5, 0.4, 0.3, 0.25, 0.2, 0.2, 0.15, 0.15):
             trial = follow(drive, reference, lambda _, force=force: force)
             force = force + gain * filtfilt(*smooth, trial.feedback)
     assert trial.rms_error < 0.5e-6
+    lag = trial.error @ reference.velocity / (reference.velocity @ reference.velocity)
+    assert abs(lag) < 1e-6
 
 
 @pytest.mark.parametrize(
@@ -171,7 +173,7 @@ def test_the_force_limit_reaches_the_drive():
     with homed({"force_n": 100.0}) as (drive, world), drive.enabled():
         here = drive.position()
         world.inject("drive", "blocked_axis")
-        trial = drive.follow(drive.axis.glide(here, here + 0.005))
+        trial = drive.follow(drive.axis.glide(here, here + 0.002))
     assert np.abs(trial.feedback).max() == 100
 
 

@@ -20,7 +20,6 @@ SENT, ANSWERED, DUE, CONTROL, TARGET, OFFSET, STATUS, POSITION, FORCE = range(9)
 
 LATE_SYNC = 0.5  # of a cycle: a SYNC that cannot go out by then waits for the next deadline
 LATE_REPLY = 0.9  # of a cycle, from the deadline
-_MOST_LATE = 100  # cycles in a row
 _MOST_LOST = 3  # lost or surplus replies while energised
 _STOP_REPLY_S = 0.05
 
@@ -39,13 +38,15 @@ class Cycle:
         self._lost = 0
         self.target = self.offset = self.position = 0
         self.status = -1
-        self.late = 0  # cycles in a row
+        self.late = 0.0  # seconds, summed over late cycles in a row
+        self.stalled = False
 
     def begin(self, feed: can.Message | None) -> None:
         """Start afresh, with this frame as the watchdog's food."""
         self._link.drain()
         self._feed, self._next_feed = feed, -math.inf if feed else math.inf
-        self._lost = self._link.stray_replies = self.offset = self.late = 0
+        self._lost = self._link.stray_replies = self.offset = 0
+        self.late, self.stalled = 0.0, False
 
     def tick(self, control: int, strict: bool = True) -> int:
         """One cycle that repeats the last target; returns the statusword."""
@@ -59,12 +60,14 @@ class Cycle:
         offsets: Iterable[int],
         expect: tuple[int, int] = (0, 0),
         window: float = math.inf,
+        stall: float = math.inf,
         strict: bool = True,
     ) -> Array:
         """Exchange one cycle for each target; return a row for each.
 
-        Ends early once the statusword, masked by `expect[0]`, is not `expect[1]`, or the position is outside
-        `window` around the target. Unless `strict`, as during a stop, alarms and lost replies are passed over.
+        Ends early once the statusword, masked by `expect[0]`, is not `expect[1]`, the position is outside
+        `window` around the target, or the target has gone on by `stall` while the position has not changed.
+        Unless `strict`, as during a stop, alarms and lost replies are passed over.
         """
         link, period = self._link, self._period
         now, sleep_until, send, recv = link.clock.now, link.clock.sleep_until, link.bus.send, link.bus.recv
@@ -73,7 +76,7 @@ class Cycle:
         slack, reply_slack, (mask, wanted) = LATE_SYNC * period, LATE_REPLY * period, expect
         patience = self._watchdog_s / 2 if strict else _STOP_REPLY_S
         target, offset, status, position, force = self.target, self.offset, -1, self.position, 0
-        deadline, late = self._deadline, self.late
+        deadline, late, still, anchor = self._deadline, self.late, position, target
         deadline += period * max(0, math.ceil((now() - deadline) / period - 1.001))  # a pause is no gap
         try:
             for target, offset in zip(targets, offsets, strict=True):
@@ -112,10 +115,15 @@ class Cycle:
                         self._count_loss("replies are lost, or the bus is silent")
                 elif status & mask != wanted or abs(position - target) > window:
                     break
-                late = late + 1 if answered - due > reply_slack else 0
-                if late > _MOST_LATE and strict:
+                elif position != still:
+                    still, anchor = position, target
+                elif abs(target - anchor) > stall:
+                    self.stalled = True
+                    break
+                late = late + answered - due if answered - due > reply_slack else 0.0
+                if late > 2 * self._watchdog_s and strict:
                     raise link.failure(
-                        f"{late} cycles in a row were late, the last by {(answered - due) * 1e3:.1f} ms; "
+                        f"every cycle is late, the last by {(answered - due) * 1e3:.1f} ms; "
                         "the host or the bus cannot keep cycle_s"
                     )
         except BUS_ERRORS as error:

@@ -24,12 +24,13 @@ from ._link import Link
 from ._objects import State
 from ._power import Power
 from ._settings import Cia402Settings
-from ._symptom import symptom
+from ._symptom import STANDS_STILL, symptom
 
 log = logging.getLogger("servobench.drive")
 
 # These methods take the datum from wherever the axis happens to be, so repeating them would move it.
 _RELATIVE_HOMING = (33, 34, 35, 37)
+_IF_ENERGISED = "if no other program is using it, run `servobench clear`"
 _HOMED = o.FOLLOWING | o.TARGET_REACHED
 
 
@@ -68,7 +69,7 @@ class Cia402Drive(BaseDrive):
                 f"the drive shows {error} from before; look at the rig, then run `servobench clear`",
             )
         if not state.unpowered:
-            raise RigUnavailable(self.name, f'the drive is already energised ("{state}"); is it in use?')
+            raise RigUnavailable(self.name, f'the drive is already energised ("{state}"); {_IF_ENERGISED}')
         self._force_step = _setup.force_step(link, self.settings)
         _setup.configure(link, self.settings)
         link.drain()
@@ -77,7 +78,11 @@ class Cia402Drive(BaseDrive):
     def reset_fault(self) -> None:
         """For a person who has looked at the rig: clear the fault of an open drive. It stays unpowered."""
         link = self._link
-        if State.of(link.read(o.STATUS)) != State.FAULT:
+        state = State.of(link.read(o.STATUS))
+        if state == State.QUICK_STOP_ACTIVE:  # left holding by its watchdog
+            self._power.live = True
+            self.stop()
+        if state != State.FAULT:
             return
         link.nmt(o.NMT_RESET_COMMUNICATION)  # some drives insist on this after a lost heartbeat
         link.receive(o.HEARTBEAT + link.node, self.clock.now() + self.settings.boot_timeout_s)
@@ -221,12 +226,16 @@ class Cia402Drive(BaseDrive):
         (mask, enabled), following = State.OPERATION_ENABLED.value, o.FOLLOWING * settings.reports_following
         mask, wanted = mask | following | o.FOLLOWING_ERROR, enabled | following
         # The host's own window is a second line behind the drive's, and sees what only the wire shows.
-        lag = self.axis.speed * settings.cycle_s * (settings.delay_cycles + 1)
-        window = (1.5 * settings.following_error + lag) * abs(settings.counts)
+        lag = self.axis.speed * settings.cycle_s * (settings.delay_cycles + 1.5)
+        window, stall = (
+            (share * settings.following_error + lag) * abs(settings.counts) for share in (1.5, 0.1)
+        )
         with self._explaining():
-            rows = cycle.run(o.ENABLE, targets, offsets, (mask, wanted), window)
+            rows = cycle.run(o.ENABLE, targets, offsets, (mask, wanted), window, stall)
             if cycle.status < 0:
                 return rows
+            if cycle.stalled:
+                raise self._link.failure(STANDS_STILL)
             if abs(cycle.position - cycle.target) > window or cycle.status & o.FOLLOWING_ERROR:
                 error = (cycle.target - cycle.position) / settings.counts
                 raise self._power.complaint(f"following error of {error:.3g} {self.axis.position_units}")
@@ -240,6 +249,6 @@ class Cia402Drive(BaseDrive):
             yield
         except SafetyStop as stop:
             last = [self._link.log[-n] for n in range(min(40, len(self._link.log)), 0, -1)]
-            if hint := symptom(last, self.settings, self._force_step):
+            if (hint := symptom(last, self.settings, self._force_step)) not in stop.cause:
                 raise SafetyStop(self.name, f"{stop.cause}; {hint}") from None
             raise

@@ -23,7 +23,7 @@ BUS_ERRORS = (can.CanError, OSError)
 SEND_TIMEOUT_S = 0.02
 _SDO_TIMEOUT_S = 0.5
 _LONGEST_VALUE = 4096
-_LOG_LENGTH = 4000
+_LOG_LENGTH = 6000
 _ABSENT = (0x06020000, 0x06090011)
 
 
@@ -34,8 +34,6 @@ def frame(identifier: int, data: bytes = b"") -> can.Message:
 def _connect(settings: Cia402Settings) -> can.BusABC:
     options: dict[str, Any] = {"bitrate": settings.bitrate_hz}
     if settings.interface == "socketcand":
-        if not settings.host or not settings.port:
-            raise ValueError("the rig file gives no host and port")
         # python-can would spin on a dead port for ten seconds, and wait for ever on a mute one.
         with socket.create_connection((settings.host, settings.port), timeout=2) as probe:
             if not probe.recv(16).startswith(b"< hi"):
@@ -99,8 +97,8 @@ class Link:
 
     def __init__(self, name: str, settings: Cia402Settings, clock: Clock) -> None:
         self.name, self.node, self.clock = name, settings.node_id, clock
-        if not settings.interface or settings.channel == "":
-            raise RigUnavailable(name, "the rig file gives no interface and channel")
+        if missing := settings.missing_address():
+            raise RigUnavailable(name, f"the rig file gives no {' and '.join(missing)}")
         try:
             self.bus = _connect(settings)
         except Exception as error:  # each back end has its own, and some lack their vendor's library

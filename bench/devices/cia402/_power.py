@@ -126,7 +126,9 @@ class Power:
 
         if not self._settings.gravity:
             self._cycle.offset = 0
-        attempt(self._quick_stop, "the quick stop did not end")
+        # On a frozen encoder a quick stop would only push the axis on.
+        if self._settings.gravity or not self._cycle.stalled:
+            attempt(self._quick_stop, "the quick stop did not end")
         braked = attempt(lambda: self._set_brake(True, o.QUICK_STOP), "the brake did not report closed")
         self.holding = self._settings.gravity and not braked
         if self.holding:

@@ -1,10 +1,11 @@
 """The table `[drive]` for a CiA 402 drive."""
 
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, StrictInt, StringConstraints, field_validator, model_validator
 
-from bench.settings import Positive, RigPath, Settings
+from bench.settings import Positive, Settings
 
 from .._drive_settings import DriveSettings
 from ._objects import INT32
@@ -56,7 +57,7 @@ class Cia402Settings(DriveSettings):
     options: dict[str, Any] = {}  # noqa: RUF012
     node_id: Annotated[int, Field(ge=1, le=126)] = 1
     boot_timeout_s: Annotated[float, Field(gt=0, le=120)] = 5.0
-    device_file: RigPath | None = None
+    device_file: Path | None = None
 
     counts_per_m: Positive | None = None
     rated_force_n: Positive | None = None
@@ -118,6 +119,10 @@ class Cia402Settings(DriveSettings):
         if self.device_file and not self.device_file.is_file():
             raise ValueError(f"device_file: {self.device_file} does not exist")
         return self
+
+    def missing_address(self) -> list[str]:
+        keys = self.address_keys if self.interface == "socketcand" else ("interface", "channel")
+        return [key for key in keys if getattr(self, key) == ("" if key != "port" else 0)]
 
     def lock_name(self) -> str:
         """The bus, whatever the node: a SYNC reaches every drive on it."""

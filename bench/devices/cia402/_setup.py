@@ -76,6 +76,8 @@ def identify(link: Link, settings: Cia402Settings) -> Identity:
             if link.clock.now() > deadline:
                 raise
             link.clock.sleep(0.05)
+            with suppress(DeviceError):
+                link.nmt(o.NMT_PRE_OPERATIONAL)  # a stopped node does not answer
     name, software = (
         (link.read_bytes(entry) or b"").decode("latin-1").strip("\0 ")
         for entry in (o.DEVICE_NAME, o.SOFTWARE)
@@ -130,6 +132,8 @@ def configure(link: Link, settings: Cia402Settings) -> None:
     if link.find(o.SYNC_COUNTER):
         link.write_if_present(o.SYNC_PERIOD, 0)
         link.write(o.SYNC_COUNTER, 0)
+    if link.find(o.SYNC_PERIOD):  # zero means that the drive does not time the SYNC
+        link.write(o.SYNC_PERIOD, round(settings.cycle_s * 1e6))
     link.write(o.PERIOD_EXPONENT, -3)
     link.write(o.PERIOD, round(settings.cycle_s * 1e3))
     link.write(o.ERROR_WINDOW, max(1, round(settings.following_error * abs(settings.counts))))

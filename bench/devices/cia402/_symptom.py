@@ -9,6 +9,7 @@ from . import _cycle as c
 from . import _objects as o
 from ._settings import Cia402Settings
 
+STANDS_STILL = "the position stands still under force: the axis is blocked or its encoder frozen"
 _CYCLES = 9
 _PUSHING = 0.2  # of the force limit
 
@@ -27,7 +28,7 @@ def symptom(log: Iterable[tuple[Any, ...]], settings: Cia402Settings, force_step
     if abs(force) < _PUSHING * axis.force:
         return ""
     if abs(steps[-3:]).max() < 1e-3 * axis.speed * axis.cycle:
-        return "the position stands still under force: the axis is blocked or its encoder frozen"
+        return STANDS_STILL
     if steps[-1] * force < 0 and (steps[-1] - steps[0]) * force < 0:
         return "the axis speeds up against its force: the encoder may be reversed"
     return ""
