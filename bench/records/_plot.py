@@ -45,7 +45,7 @@ _STYLE = {
     "svg.hashsalt": "servobench",
     "savefig.dpi": 130,
 }
-_PREFIXES = ((1.0, ""), (1e-3, "m"), (1e-6, "µ"), (1e-9, "n"))
+_PREFIXES = ((1.0, ""), (1e-3, "m"), (1e-6, "µ"))
 _BUCKETS = 1200
 
 

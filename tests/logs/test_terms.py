@@ -59,8 +59,8 @@ def test_time_comes_from_its_unit_or_from_the_rate(tmp_path):
     arrays = {"x_mm": 30 * TIME, "y": TIME}
     found = samples(tmp_path, "x:velocity", time_ms=TIME * 1e3, **arrays)
     assert (found.X, found.inputs[0].units) == (pytest.approx(30), "mm/s")
-    assert samples(tmp_path, "x:velocity", options={"rate": 100, "si": True}, **arrays).X == pytest.approx(
-        0.003
+    assert (
+        pytest.approx(0.003) == samples(tmp_path, "x:velocity", options={"rate": 100, "si": True}, **arrays).X
     )
     with pytest.raises(InputError, match="--time"):
         samples(tmp_path, "x:velocity", **arrays)
@@ -110,7 +110,7 @@ def test_a_record_is_a_log(tmp_path):
     record.finish("passed")
     table = read_table(record.path)
     assert [column.units for column in select(table, Selection(["X"], ["y"])).inputs] == ["m", "m/s"]
-    assert select(table, Selection(["mass_only/position:velocity"], ["mass_only/time"])).X == pytest.approx(3)
+    assert pytest.approx(3) == select(table, Selection(["mass_only/position:velocity"], ["mass_only/time"])).X
     with pytest.raises(InputError, match="'position' is ambiguous"):
         table.column("position")
 

@@ -48,9 +48,9 @@ class _Body:
         if not self.lines:
             raise InputError(f"{source} holds no rows of numbers")
         rows, separator = [lines[number] for number in self.lines], layout.separator
-        if self.lines[-1] == len(lines) - 1 and len(rows) > 1:  # no line end: the logger may have died
-            if len(split(rows[-1], separator)) < len(split(rows[-2], separator)):
-                rows[-1] = "NaN"
+        unended = self.lines[-1] == len(lines) - 1 and len(rows) > 1
+        if unended and len(split(rows[-1], separator)) < len(split(rows[-2], separator)):
+            rows[-1] = "NaN"  # the logger died in this line, perhaps in the middle of a number
         self.width = max(
             len(row.split()) if separator == SPACES else row.count(separator) + 1 for row in rows
         )

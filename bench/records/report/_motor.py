@@ -72,7 +72,7 @@ def tracking(trials: Trials) -> Figure:
     first = trials[shown[0][0]]
     factor, units = scale_for(first["reference"], _units(trials))
     axes[0].plot(*envelope(first["time"], first["reference"] * factor), color=INK)
-    axes[0].set(ylabel=label("reference", units))
+    axes[0].set(ylabel=label("reference", units), xmargin=0)
     axes[0].locator_params("y", nbins=3)
     plot_errors(axes[1], trials, shown)
     if len(shown) > 1:
@@ -121,13 +121,19 @@ def ranking(trials: Trials) -> Figure:
     factor, units = scale_for(np.nanmin(sizes) * 10, _units(trials))
     figure, (axes,) = panels(HALF, max(_HEIGHT, 0.8 + 0.22 * len(errors)), margins=(1.7, 0.75, 0.5, 0.1))
     rows, first = np.arange(len(errors)), next(iter(trials))
-    axes.barh(rows, sizes * factor, 0.6, color=[BLUE if method == first else "#b4bdca" for method in errors])
+    axes.barh(
+        rows,
+        sizes * factor,
+        min(0.6, len(rows) / 7),
+        color=[BLUE if method == first else "#b4bdca" for method in errors],
+    )
     axes.plot([np.nanmax(np.abs(error)) * factor for error in errors.values()], rows, "|", color=INK)
     for row, size in enumerate(sizes):
         axes.text(1.02, row, amount(size, _units(trials)), va="center", transform=axes.get_yaxis_transform())
     axes.set_yticks(rows, [plain(method, 24) for method in errors])
-    axes.set(xlabel=label("error", units))
+    axes.set(xlabel=label("error", units), ylim=(-0.6, len(rows) - 0.4))
     axes.grid(False, axis="y")
+    axes.set_xlim(np.nanmin(sizes) * factor / 3, 1.3 * axes.get_xlim()[1])
     logarithmic(axes, "x")
     return figure
 
@@ -243,7 +249,11 @@ def _plot_coverage(axes: Axes, training: Entry, like: Axes) -> None:
         weights=training.get("sample_weight"),
     )
     mesh = axes.pcolormesh(
-        *edges, np.ma.masked_equal(counts.T, 0), cmap="YlGnBu", norm=LogNorm(), rasterized=True
+        *edges,
+        np.ma.masked_equal(counts.T, 0),
+        cmap="YlGnBu",
+        norm=LogNorm(1, max(counts.max(), 10)),
+        rasterized=True,
     )
     bar = axes.figure.colorbar(mesh, cax=axes.inset_axes((1.02, 0, 0.025, 1)), format="%g")
     bar.outline.set_visible(False)

@@ -16,7 +16,7 @@ _ACROSS = 3
 _ZOOM_PX = 32
 
 
-def as_image(axes: Axes, width: float, height: float) -> None:
+def _as_image(axes: Axes, width: float, height: float) -> None:
     """The axes as a bare frame of the image, with v running down."""
     axes.set(xlim=(-0.5, width - 0.5), ylim=(height - 0.5, -0.5), aspect="equal", xticks=[], yticks=[])
     axes.spines[:].set_visible(True)
@@ -34,11 +34,11 @@ def _image_panels(count: int, size: tuple[float, float], right: float = 0.05) ->
     for spare in axes[count:]:
         spare.remove()
     for panel in axes[:count]:
-        as_image(panel, *size)
+        _as_image(panel, *size)
     return figure, axes[:count]
 
 
-def plot_vectors(axes: Axes, method: str, trial: Entry) -> None:
+def _plot_vectors(axes: Axes, method: str, trial: Entry) -> None:
     """Arrows are magnified so that the RMS error spans a twentieth of the image, in a round number."""
     goals = trial["target_px"].reshape(len(trial["target_px"]), -1, 2)
     errors = trial["reached_px"].reshape(goals.shape) - goals
@@ -69,7 +69,7 @@ def error_vectors(trials: Trials) -> Figure:
     first = next(iter(trials.values()))
     figure, axes = _image_panels(len(trials), _image_size(first, first["target_px"]))
     for panel, (method, trial) in zip(axes, trials.items(), strict=True):
-        plot_vectors(panel, method, trial)
+        _plot_vectors(panel, method, trial)
     return figure
 
 
@@ -107,6 +107,12 @@ def convergence(trials: Trials) -> Figure:
 
 def domains(entry: Entry) -> Figure:
     figure, (axes,) = panels(HALF, 4.1, margins=(0.05, 0.05, 0.05, 0.3))
+    plot_domains(axes, entry)
+    axes.set_anchor("W")
+    return figure
+
+
+def plot_domains(axes: Axes, entry: Entry) -> None:
     u, v, domain = entry["u"], entry["v"], entry["domain"]
     hue = 2 * np.pi * 0.381966 * domain[..., None] + np.array(
         [0, 2.1, 4.2]
@@ -116,9 +122,8 @@ def domains(entry: Entry) -> Figure:
     axes.imshow(colours, extent=(u[0], u[-1], v[-1], v[0]), interpolation="bilinear")
     if "samples_px" in entry:
         axes.plot(*entry["samples_px"][:, :2].T, ".", color=INK, markersize=2.5)
-    as_image(axes, u[-1] + 1, v[-1] + 1)
+    _as_image(axes, u[-1] + 1, v[-1] + 1)
     axes.set(title=f"{len(np.unique(domain))} models")
-    return figure
 
 
 def frame(entry: Entry) -> Figure:
@@ -135,7 +140,7 @@ def frame(entry: Entry) -> Figure:
             WIDE, 3.7, 1, 2, margins=(1.4, 1.4, 0.05, 0.3), gaps=(0.3, 0), width_ratios=ratios
         )
     axes[0].imshow(image, **grey)
-    as_image(axes[0], *image.shape[1::-1])
+    _as_image(axes[0], *image.shape[1::-1])
     axes[0].set(title=f"{image.shape[1]} by {image.shape[0]} px")
     if centre is not None:
         u, v = np.ravel(centre)[:2]

@@ -1,0 +1,93 @@
+"""Reports, trends, comparison and replay, as whole commands.
+
+`python -m perf.records [DEFAULT_RUN FULL_RUN]` makes the two simulated runs unless it is given them.
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from bench.records import Recorder, load_run
+
+from ._measure import best_time, table
+
+
+def servobench(*words: object) -> None:
+    subprocess.run(
+        [sys.executable, "-m", "bench.cli", *map(str, words)], check=True, stdout=subprocess.DEVNULL
+    )
+
+
+def seconds(*words: object, repeats: int = 2) -> float:
+    return best_time(lambda: servobench(*words), repeats)
+
+
+def simulated_run(folder: Path, *words: str) -> Path:
+    servobench("run", "--records", folder, *words)
+    return next(folder.iterdir())
+
+
+def nights(run: Path, folder: Path, count: int) -> Path:
+    """So many runs, whose records are hard links to those of one."""
+    first = shutil.copytree(run, folder / "0")
+    for night in range(1, count):
+        (folder / str(night)).mkdir()
+        for record in first.glob("*.h5"):
+            (folder / str(night) / record.name).hardlink_to(record)
+    return folder
+
+
+def long_move(folder: Path, samples: int) -> Path:
+    record, time = Recorder(folder, "test_long_move"), np.arange(samples) * 1e-3
+    for method, noise in (("learned", 1e-6), ("mass_only", 1e-4)):
+        position = np.sin(time) + np.random.default_rng(0).normal(0, noise, samples)
+        record.trial(
+            "move",
+            method,
+            {"time": (time, "s"), "reference": (np.sin(time), "m"), "position": (position, "m")},
+        )
+    record.finish("passed")
+    return folder
+
+
+def size(run: Path) -> str:
+    records = load_run(run).records
+    return f"{len(records)} records, {sum(len(record.checks) for record in records)} checks"
+
+
+def main(*runs: str) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        default, full = (
+            map(Path, runs) if runs else (simulated_run(folder / "a"), simulated_run(folder / "b", "--full"))
+        )
+        page = folder / "report.html"
+        reported = {f"default run: {size(default)}": default, f"full run: {size(full)}": full}
+        reported |= {
+            f"two moves of {n:,} samples": long_move(folder / f"move{n}", n) for n in (200_000, 2_000_000)
+        }
+        rows = [
+            (name, seconds("report", run, "--out", page), page.stat().st_size / 1e6)
+            for name, run in reported.items()
+        ]
+        table("servobench report", ("Records", "Seconds", "Page, MB"), rows)
+        rows = [
+            *(
+                (
+                    f"trends over {n:,} default runs",
+                    seconds("compare", nights(default, folder / f"nights{n}", n)),
+                )
+                for n in (100, 1000)
+            ),
+            ("compare two full runs", seconds("compare", full, full)),
+            ("replay a default run", seconds("replay", default, repeats=1)),
+        ]
+        table("servobench compare and replay", ("Work", "Seconds"), rows)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
