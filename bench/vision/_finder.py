@@ -87,18 +87,14 @@ class TargetFinder:
     ) -> errors.TargetLost:
         """The error for a frame without a match, about the spot most likely to be the target."""
         low, high = self.settings.min_diameter_px, self.settings.max_diameter_px
+        candidates = [c for c in candidates if c.spot.diameter > 0.7 * low]  # a speck could be anything
         if near is None:
             candidates.sort(key=lambda c: (bool(c.flaw), abs(math.log(c.spot.diameter**2 / (low * high)))))
         else:
             ranked = sorted((math.dist(c.spot[:2], np.asarray(near, float)), c) for c in candidates)
             candidates = [candidate for distance, candidate in ranked if distance < high]
         for spot, _ in candidates:
-            # A sliver could belong to anything.
-            if (
-                spot.cut_off
-                and 0.7 * low < spot.diameter <= high
-                and self._detector.is_part(frame, grey, spot)
-            ):
+            if spot.cut_off and spot.diameter <= high and self._detector.is_part(frame, grey, spot):
                 return self._cut_off(frame, spot)
         message = f"no {self._detector.description} of {low:g} to {high:g} px in the frame"
         if not candidates:

@@ -13,7 +13,7 @@ CAUSES = {
     "hidden_target": "dark disc",
 }
 # Seconds of rig time.
-POINTS = {"start": 0, "still_scene": 3, "exploring": 40, "stepping": 600}
+POINTS = {"start": 0, "homing": 3, "exploring": 40, "stepping": 600}
 LONGEST_S = 15
 
 
