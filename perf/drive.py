@@ -107,7 +107,6 @@ def _speed_rows() -> Iterator[tuple[object, ...]]:
 
 def _serve(pipe: Connection) -> None:
     world = sim_plants.start(_PLANT, 0, {"drive": LINEAR}, realtime=True)
-    world.observe()  # compiles the physics
     pipe.send(world.connections["drive"])
     pipe.recv()
     world.close()
@@ -150,11 +149,11 @@ def _fault_rows() -> Iterator[tuple[object, ...]]:
 
 
 def main() -> None:
-    header = ("Move, s", "Driver", "Virtual bus and canopen", "Ratio", "Error, um", "The peer's error, um")
+    header = ["Move, s", "Driver", "Virtual bus and canopen", "Ratio", "Error, um", "The peer's error, um"]
     table("Times real time at 1 kHz (simulated)", header, _speed_rows())
-    header = ("Fault", "Stopped and at rest", "Longest time, s", "Longest way, mm", "Error in mid-move")
+    header = ["Fault", "Stopped and at rest", "Longest time, s", "Longest way, mm", "Error in mid-move"]
     table("CAN and drive faults (simulated)", header, _fault_rows())
-    header = ("Cycles", "Median", "90 %", "99 %", "99.9 %", "Worst", "Missed cycles", "Valid, %")
+    header = ["Cycles", "Median", "90 %", "99 %", "99.9 %", "Worst", "Missed cycles", "Valid, %"]
     table("Lateness in us of a minute at 1 kHz, across processes", header, [_lateness_row()])
 
 

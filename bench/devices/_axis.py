@@ -52,7 +52,7 @@ class Reference:
 
     @property
     def time(self) -> Array:
-        return np.arange(len(self.position)) * self.cycle
+        return np.arange(len(self.position), dtype=np.float64) * self.cycle
 
     @classmethod
     def through(cls, position: Array, cycle: float) -> "Reference":

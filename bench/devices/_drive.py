@@ -15,7 +15,7 @@ from bench.signals import Array
 
 from ._axis import Axis, Feedforward, Reference, Trial
 from ._device import DeviceSettings, Finding, Identity
-from ._drive_limits import checked_forces, checked_positions
+from ._drive_limits import checked_cycles, checked_forces, checked_positions
 from ._drive_settings import DriveSettings
 
 _PARK = 0.05  # of the travel: how far inside it homing leaves the axis
@@ -142,11 +142,11 @@ class BaseDrive(ABC):
             finally:
                 self._expect_pause(0.0)
         readings = self._run(position, force, self.settings.settle_s if settle is None else settle)
-        measured, sent, actual, valid, lateness = (values[-len(position) :] for values in readings)
+        measured, sent, actual, valid, lateness = Readings._make(v[-len(position) :] for v in readings)
         return Trial(self.axis, reference, measured, sent, actual - sent, valid, lateness)
 
     def hold(self, seconds: float) -> None:
-        cycles = max(1, round(seconds / self._limits_in_force().cycle))
+        cycles = max(1, checked_cycles(seconds, self._limits_in_force()))
         self._run(np.full(cycles, self._held[0]), np.full(cycles, self._held[1]))
 
     def jog(self, relative: Reference, force_limit: float, feedforward: Feedforward | None = None) -> Trial:
@@ -218,7 +218,7 @@ class BaseDrive(ABC):
         if settle is None or (there and self._settled and abs(force[0] - held) <= 1e-3 * axis.force):
             return position, force
         glide = axis.glide(target, position[0]).position
-        wait = np.ones(round(settle / axis.cycle))
+        wait = np.ones(checked_cycles(settle, axis))
         return (
             np.concatenate([glide, position[0] * wait, position]),
             np.concatenate([np.linspace(held, force[0], len(glide)), force[0] * wait, force]),

@@ -8,7 +8,7 @@ from bench.signals import Array
 
 from ._axis import Axis, Reference
 
-MOST_SAMPLES = 4_000_000
+_MOST_SAMPLES = 4_000_000
 _ROUNDING = 1 + 1e-6
 
 
@@ -44,10 +44,16 @@ def checked_forces(feedforward: ArrayLike, samples: int, axis: Axis) -> Array:
     return force
 
 
+def checked_cycles(wait: float, axis: Axis) -> int:
+    if not 0 <= wait <= _MOST_SAMPLES * axis.cycle:
+        raise LimitError(f"a wait must be 0 to {_MOST_SAMPLES * axis.cycle:g} s, not {wait}")
+    return round(wait / axis.cycle)
+
+
 def _finite_series(values: ArrayLike, what: str) -> Array:
     series = np.array(values, dtype=float)
-    if series.ndim != 1 or not 0 < len(series) <= MOST_SAMPLES:
-        raise LimitError(f"the {what} must be a row of 1 to {MOST_SAMPLES:,} values, not {series.shape}")
+    if series.ndim != 1 or not 0 < len(series) <= _MOST_SAMPLES:
+        raise LimitError(f"the {what} must be a row of 1 to {_MOST_SAMPLES:,} values, not {series.shape}")
     if not (finite := np.isfinite(series)).all():
         raise LimitError(f"the {what} is {series[np.argmin(finite)]} at sample {np.argmin(finite)}")
     return series

@@ -63,6 +63,7 @@ class SimulatedDrive(Part):
         node = self.parameters.node_id or device.get("node_id", 1)
         self.node = Node(node, self._motor, self.parameters, self._transmit)
         if self.world.realtime:
+            self._motor.coast(0.001)  # compiles the physics now, not while a host waits for an answer
             self._server = LoopbackServer(lambda connection: serve(self, connection))
             address = {"host": self._server.host, "port": self._server.port}
             return {"interface": "socketcand", "channel": "can0", **address}

@@ -10,7 +10,6 @@ from drive_rig import LINEAR, homed, opened, settings, there_and_back
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench.clock import Clock
 from bench.devices import BaseDrive, DriveSettings, Identity, Readings, Reference
 from bench.devices._drive_limits import checked_positions
 from bench.errors import LimitError, RigFileError
@@ -59,6 +58,14 @@ def test_a_glide_is_within_the_limits(start, end, cycle):
     axis = settings(cycle_s=cycle).axis
     position = checked_positions(axis.glide(start, end), axis, axis.acceleration)
     assert (position[0], position[-1]) == pytest.approx((start, end))
+
+
+@pytest.mark.parametrize("seconds", [-1, np.nan, 1e9])
+def test_an_impossible_wait_is_refused(seconds):
+    with homed() as (drive, _), drive.enabled():
+        for wait in (drive.hold, lambda s: drive.follow(MOVE, settle=s)):
+            with pytest.raises(LimitError, match="a wait must be"):
+                wait(seconds)
 
 
 def test_nothing_moves_unhomed_or_outside_enabled():
@@ -183,9 +190,8 @@ class IdealDrive(BaseDrive):
 
 
 def test_a_users_driver_inherits_the_approach_the_limits_and_the_stop():
-    clock: Clock = VirtualClock()
     limits = DriveSettings(driver="ideal", **{key: LINEAR[key] for key in DriveSettings.required})
-    drive = IdealDrive("drive", limits, clock)
+    drive = IdealDrive("drive", limits, VirtualClock())
     drive.home()
     with drive.enabled():
         assert drive.follow(MOVE).rms_error == 0

@@ -135,7 +135,7 @@ class Power:
             problems.append("the drive was left energised to hold the load")
         elif attempt(self._disable, "the drive did not confirm that it is off"):
             problems = problems[-1:] if not braked else []  # without power, a failed quick stop is history
-            attempt(lambda: _setup.disarm(self._link, self._settings) is None, "the watchdog stays armed")
+            attempt(self._disarm, "the watchdog stays armed")
             if after_fault:
                 self._clock.sleep(_COAST_S)  # the encoder may be what failed
             attempt(self._await_rest, "the axis is still moving")
@@ -170,6 +170,10 @@ class Power:
         self._cycle.offset = 0
         self._order(o.DISABLE_VOLTAGE)
         return self._wait(o.DISABLE_VOLTAGE, unpowered, _STATE_TIMEOUT_S, strict=False)
+
+    def _disarm(self) -> bool:
+        _setup.disarm(self._link, self._settings)  # raises unless it reads back
+        return True
 
     def _await_rest(self) -> bool:
         settings, deadline = self._settings, self._clock.now() + _REST_TIMEOUT_S

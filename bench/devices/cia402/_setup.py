@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from types import SimpleNamespace
+from typing import Any
 
 import can
 import canopen
@@ -197,9 +198,10 @@ def _pdo_map(link: Link, record: int, entries: tuple[Entry, ...]) -> PdoMap:
     owner = SimpleNamespace(node=None, network=canopen.Network())
     slots = {0: UNSIGNED8} | dict.fromkeys(range(1, len(entries) + 1), UNSIGNED32)
     pdo = PdoMap(owner, remote(record, {1: UNSIGNED32, 2: UNSIGNED8}), remote(record + 0x200, slots))
-    pdo.map = [
+    variables: list[Any] = [
         SimpleNamespace(name=e.name, index=e.index, subindex=e.sub, length=_BITS[e.code]) for e in entries
     ]
+    pdo.map = variables
     return pdo
 
 
