@@ -12,7 +12,7 @@ from bench.control.feedforward import FeedforwardModel
 from bench.control.servoing import PlanarModel
 from bench.errors import InputError
 
-from ._names import MARK, input_names, plain
+from ._names import MARK, column_names, plain
 from ._units import DriveUnits, unit_names
 
 _LEARNERS = {
@@ -52,7 +52,8 @@ def c_source(model: Any, name: str, units: DriveUnits | None = None) -> list[str
         estimator=estimator,
         learner=type(estimator).__name__,
         learner_template=f"{_LEARNERS[type(estimator).__name__]}.c.jinja",
-        input_names=input_names(estimator),
+        input_names=column_names(estimator, "input"),
+        output_names=column_names(estimator, "output"),
         units=units,
         unit_names=unit_names(getattr(model, "rotary", False), units),
     )

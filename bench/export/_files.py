@@ -27,10 +27,22 @@ def load_model(path: str | os.PathLike[str]) -> Any:
         raise RecordError(f"{path}: no such model file")
     try:
         with h5py.File(path, "r") as file:
-            kind = str(file.attrs.get("kind"))
+            facts = {name: str(value) for name, value in file.attrs.items()}
     except OSError as error:
         raise RecordError(f"{path} is damaged or is not an HDF5 file: {error}") from error
-    return {"feedforward": FeedforwardModel.load, "planar_servo": PlanarModel.load}.get(kind, load)(path)
+    if facts.get("kind") == "feedforward":
+        return FeedforwardModel.load(path)
+    if facts.get("kind") == "planar_servo":
+        return PlanarModel.load(path)
+    estimator = load(path)
+    estimator.logged_columns_ = {  # `servobench fit` notes them beside the model
+        role: list(
+            map("{} [{}]".format, facts[f"{role}_names"].split(", "), facts[f"{role}_units"].split(", "))
+        )
+        for role in ("input", "output")
+        if {f"{role}_names", f"{role}_units"} <= facts.keys()
+    }
+    return estimator
 
 
 def export(

@@ -51,10 +51,18 @@ def rounded(values: Array, span: float) -> Array:
     return np.round(values, DIGITS - 1 - int(np.floor(np.log10(span)))) + 0.0 if span else values + 0.0
 
 
-def tabulate(function: Function, inside: Function, ranges: Array, tolerance: float, max_rows: int) -> Grid:
+def tabulate(
+    function: Function,
+    inside: Function,
+    ranges: Array,
+    kinks: Sequence[Array],
+    tolerance: float,
+    max_rows: int,
+) -> Grid:
     """Halve intervals, the worst first, until interpolation is within `tolerance` where `inside` holds.
 
     It stops short of that at `max_rows`. `ranges` has the least and the greatest inputs as its two rows.
+    `kinks` are, for each input, the places where the function is known to turn; nodes go there first.
     """
     spans = np.ptp(ranges, axis=0)
     varying = max(1, int(np.count_nonzero(spans)))
@@ -78,12 +86,18 @@ def tabulate(function: Function, inside: Function, ranges: Array, tolerance: flo
         ):
             limit *= 1.1
         finer = [
-            np.union1d(n, rounded((n[1:] + n[:-1])[e > limit] / 2, span))
-            for n, e, span in zip(nodes, errors, spans, strict=True)
+            np.union1d(n, rounded(_cuts(n, rounded(k, span))[e > limit], span))
+            for n, e, k, span in zip(nodes, errors, kinks, spans, strict=True)
         ]
         if prod(map(len, finer)) == prod(map(len, nodes)):
             return Grid(nodes, rounded(values, float(np.abs(values).max())))
         nodes = finer
+
+
+def _cuts(nodes: Array, kinks: Array) -> Array:
+    """Where to divide each interval: at the median of the kinks inside it, or else in the middle."""
+    first, end = np.searchsorted(kinks, nodes[:-1], "right"), np.searchsorted(kinks, nodes[1:])
+    return np.where(first < end, np.append(kinks, 0.0)[(first + end) // 2], (nodes[1:] + nodes[:-1]) / 2)
 
 
 def _interval_errors(

@@ -12,9 +12,14 @@ def plain(text: str) -> str:
     return re.sub(r"^[^A-Za-z_]", r"_\g<0>", re.sub(r"[^A-Za-z0-9_ .:()\[\]^/+=-]", "_", text))
 
 
-def input_names(estimator: Any) -> list[str]:
-    numbered = [f"x{i}" for i in range(estimator.n_features_in_)]
-    return [plain(name) for name in getattr(estimator, "feature_names_in_", numbered)]
+def column_names(estimator: Any, role: str) -> list[str]:
+    """The names of the "input" or "output" columns: from a fitted log, from a data frame, or numbered."""
+    if role == "input":
+        names = getattr(estimator, "feature_names_in_", [f"x{i}" for i in range(estimator.n_features_in_)])
+    else:
+        names = [f"y{i}" for i in range(estimator.n_outputs_)]
+    logged = getattr(estimator, "logged_columns_", {}).get(role, ())
+    return [plain(name) for name in (logged if len(logged) == len(names) else names)]
 
 
 def unnamed(estimator: Any) -> Any:

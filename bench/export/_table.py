@@ -11,7 +11,7 @@ from bench.errors import InputError
 from bench.signals import Array
 
 from ._grid import Function, Grid, interpolation_error, points, tabulate
-from ._names import input_names, unnamed
+from ._names import column_names, unnamed
 from ._units import DriveUnits, unit_names
 
 TOLERANCE = 1e-3  # the default, as a share of the output's range
@@ -38,7 +38,7 @@ def lookup_table(model: Any, units: DriveUnits | None, tolerance: float | None, 
         table = _planar(model, tolerance, max_rows)
     else:
         grid, errors, flags = _estimator(model, tolerance, TOLERANCE, max_rows)
-        headings = [*input_names(model), *(f"y{i}" for i in range(model.n_outputs_)), "outside"]
+        headings = [*column_names(model, "input"), *column_names(model, "output"), "outside"]
         table = LookupTable({"kind": "estimator", **errors}, [_OUTSIDE], headings, np.c_[grid.rows(), flags])
     if tolerance is not None and table.facts["largest_error"] > tolerance:
         raise InputError(
@@ -61,7 +61,14 @@ def _estimator(model: Any, tolerance: float | None, share: float, max_rows: int)
         return ~model.outside(X)
 
     ranges = model.input_range_
-    grid = tabulate(function, inside, ranges, tolerance or share * _span(function, inside, ranges), max_rows)
+    grid = tabulate(
+        function,
+        inside,
+        ranges,
+        _kinks(model),
+        tolerance or share * _span(function, inside, ranges),
+        max_rows,
+    )
     return grid, _errors(grid, function, inside), ~inside(points(grid.nodes))
 
 
@@ -78,8 +85,10 @@ def _planar(model: PlanarModel, tolerance: float | None, max_rows: int) -> Looku
 def _feedforward(
     model: FeedforwardModel, units: DriveUnits | None, tolerance: float | None, max_rows: int
 ) -> LookupTable:
+    kinks = _kinks(model.estimator)
     if units:
         model = units.from_si(model)
+        kinks = [np.sort((k - units.origin * (j == 0)) * units.counts) for j, k in enumerate(kinks)]
     region, inputs = model.region, model.estimator.n_features_in_
     ranges = np.array(model.estimator.input_range_)
     ranges[:, :2] = np.array([region.position[[0, -1]], [region.lowest.min(), region.highest.max()]]).T[
@@ -93,7 +102,7 @@ def _feedforward(
         return region.nearest(X[:, 0], X[:, 1])[1] == X[:, 1] if inputs > 1 else np.ones(len(X), dtype=bool)
 
     grid = tabulate(
-        function, inside, ranges, tolerance or TOLERANCE * _span(function, inside, ranges), max_rows
+        function, inside, ranges, kinks, tolerance or TOLERANCE * _span(function, inside, ranges), max_rows
     )
     if inputs > 1:
         _hold_untrained(grid, region)
@@ -130,6 +139,16 @@ def _hold_untrained(grid: Grid, region: Region) -> None:
         low = np.searchsorted(velocity, np.interp(near, region.position, region.lowest).min(), "right") - 1
         high = np.searchsorted(velocity, np.interp(near, region.position, region.highest).max())
         grid.values[i] = grid.values[i, np.clip(np.arange(len(velocity)), low, high)]
+
+
+def _kinks(estimator: Any) -> list[Array]:
+    """The corners of a piecewise-linear kernel model along each input. With a node on each, a table is exact."""
+    kinks = [np.empty(0)] * estimator.n_features_in_
+    if expansion := getattr(estimator, "expansion_", None):
+        for number, product in enumerate(expansion.products()):
+            for j in (factor.column for factor in product if factor.kind.name == "RAMP"):
+                kinks[j] = np.union1d(kinks[j], expansion.centres[expansion.product == number, j])
+    return kinks
 
 
 def _span(function: Function, inside: Function, ranges: Array) -> float:

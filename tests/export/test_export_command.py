@@ -62,3 +62,14 @@ def test_bad_input_is_named_and_writes_nothing(line, cause):
     assert status != 0
     assert cause in said
     assert {path.suffix for path in Path().iterdir()} == {".h5"}
+
+
+def test_a_fitted_log_keeps_its_names_and_units():
+    Path("log.csv").write_text(
+        "position [m],force [N]\n" + "".join(f"{i / 100},{i * i}\n" for i in range(200))
+    )
+    fit = "fit log.csv --inputs position --target force --out log.h5"
+    assert CliRunner().invoke(app, fit.split()).exit_code == 0
+    assert export("log.h5 --out table.csv")[0] == export("log.h5")[0] == 0
+    assert "position [m],force [N],outside" in Path("table.csv").read_text()
+    assert "y[0]  force [N]" in Path("log.h").read_text()

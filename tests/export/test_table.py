@@ -10,7 +10,7 @@ from scipy.interpolate import RegularGridInterpolator
 
 from bench.errors import InputError
 from bench.export import DriveUnits, export, load_table
-from bench.learn import BSplineNetwork, LocalLinearNetwork
+from bench.learn import BSplineNetwork, LocalLinearNetwork, SupportVectorLS
 
 
 def stated(path, name="largest_error"):
@@ -150,3 +150,13 @@ def test_a_changed_table_is_refused_with_the_cause(exported, change, cause, tmp_
     (tmp_path / "changed.csv").write_text(change(exported.read_text()), newline="")
     with pytest.raises(InputError, match=cause):
         load_table(tmp_path / "changed.csv")
+
+
+def test_a_spline_kernel_model_gets_its_nodes_on_the_corners(tmp_path):
+    X = np.random.default_rng(0).uniform(size=(500, 2))
+    export(
+        SupportVectorLS("spline", max_indicators=30).fit(X, np.sin(6 * X[:, 0]) * X[:, 1]),
+        tmp_path / "t.csv",
+        tolerance=2e-5,
+    )
+    assert stated(tmp_path / "t.csv", "rows") < 2500
