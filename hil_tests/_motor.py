@@ -43,12 +43,13 @@ def fit(
 def archive_training(training: ff.Training, model: ff.FeedforwardModel, record: Recorder) -> None:
     """Keep the default method's model and all that led to it."""
     axis = training.axis
-    record.training("learned", training.samples().signals() | training.signals())
+    record.training("learned", ff.learning_samples(training).signals() | training.signals())
     record.model("learned", model.estimator)
     record.data("learning_curve", training.learning_curve())
     record.data("frequency_response", training.response.signals(axis), cutoff=training.response.cutoff)
     record.data("force_map", model.force_map(axis))
     record.measure("moving_mass", training.mass, "kg m^2" if axis.rotary else "kg")
+    record.measure("friction_force", model.friction(), axis.force_units)
     record.measure("command_delay", training.delay, "s")
 
 
@@ -60,6 +61,7 @@ def rivals(training: ff.Training, size: int, record: Recorder) -> Iterator[tuple
         "friction_harmonics": (ff.FrictionModel(harmonics=3), plane),
         "position_only": (ff.piecewise_linear("additive", size), training.samples(inputs=1)),
         "additive": (ff.piecewise_linear("additive", size), plane),
+        "svls_unfilled": (ff.piecewise_linear("spline", size), plane),
         "bspline": ff.tune_bspline(training),
         "bspline_equal_size": ff.tune_bspline(training, max_weights=size),
         "working_model": (ff.WorkingModel(), plane),

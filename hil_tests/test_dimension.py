@@ -2,7 +2,7 @@
 
 import pytest
 
-from bench.control.feedforward import piecewise_linear, tune_bspline
+from bench.control.feedforward import learning_samples, piecewise_linear, tune_bspline
 
 from ._motor import compare, fit, size_of
 
@@ -11,7 +11,7 @@ from ._motor import compare, fit, size_of
 def test_dimension(motor_settings, unseen_move, motor_training, drive, record):
     size = motor_settings.max_indicators
     learners = {
-        "svls_3d": (piecewise_linear("spline", size), motor_training.samples(inputs=3)),
+        "svls_3d": (piecewise_linear("spline", size), learning_samples(motor_training, inputs=3)),
         "bspline_3d": tune_bspline(motor_training, inputs=3),
         "bspline_3d_equal_size": tune_bspline(motor_training, inputs=3, max_weights=size),
     }

@@ -2,7 +2,13 @@
 
 import pytest
 
-from bench.control.feedforward import collect_feedforward, iterative_training, mass_only, short_training
+from bench.control.feedforward import (
+    collect_feedforward,
+    iterative_training,
+    learning_samples,
+    mass_only,
+    short_training,
+)
 
 from ._motor import compare, fit
 
@@ -13,7 +19,7 @@ def test_training_method(motor_settings, motor_learner, unseen_move, drive, reco
     name, settings = way.__name__, way(drive.axis, motor_settings)
     training = collect_feedforward(drive, settings)
     record.data(f"{name}/learning_curve", training.learning_curve())
-    learned = fit(name, motor_learner, training.samples(), training, record)
+    learned = fit(name, motor_learner, learning_samples(training), training, record)
     methods = {"learned": learned, "mass_only": mass_only(training)}
 
     trials = compare(name, methods, unseen_move, drive, settings, record)

@@ -11,7 +11,7 @@ from ._duty import (
     plan_duty,
     short_training,
 )
-from ._fit import default_learner, fit_feedforward, mass_only, piecewise_linear
+from ._fit import default_learner, fit_feedforward, learning_samples, mass_only, piecewise_linear
 from ._model import FeedforwardModel, Region
 from ._plan import random_moves, unseen_move, verification_moves
 from ._profiles import Planner, hold, join, minimum_jerk
@@ -46,6 +46,7 @@ __all__ = [
     "hold",
     "iterative_training",
     "join",
+    "learning_samples",
     "mass_only",
     "measure_response",
     "minimum_jerk",

@@ -1,8 +1,8 @@
 """The tensor-product B-spline network at its best: knots, degrees and smoothing chosen on held-out moves.
 
 Slow samples exist only around the stops, so most of a fine network's slow weights see no data, and a
-roughness penalty cannot fill them without also flattening friction's step. They are held instead by faint
-extra samples from a coarser B-spline fit to the same data.
+roughness penalty cannot fill them without also flattening friction's step. They get the faint
+extra samples of `GapFiller`, like the default learner, in a number and weight that suit them.
 """
 
 from collections.abc import Callable
@@ -15,10 +15,9 @@ import numpy as np
 from bench.learn import BSplineNetwork
 
 from ._samples import Rows, Samples, Training
-from ._working import WorkingModel
+from ._working import GapFiller
 
 _HELD_OUT = 6
-_ROUNDS = 3
 
 
 class _Design(NamedTuple):
@@ -69,49 +68,38 @@ def tune_bspline(
         moved = training.response.filtered(missing * np.sqrt(rows.weight), training.response.position)
         return float(np.mean(moved**2))
 
+    rounds = 1 if inputs > 2 and not max_weights else 3  # those fits are slow, and start at the noise floor
     starts = [_Design(0.002, 0.32, 22, 450, 2, 3, 0.1, 1e-6)]
     if max_weights:
         starts = [_Design(0.0045, 0.04, knots, 50, 1, 3, 1e-2, 1e-6) for knots in (4, 6)]
-    return _builder(training, inputs, max_weights)(min((_descend(cost, start) for start in starts), key=cost))
+    return _builder(training, inputs, max_weights)(
+        min((_descend(cost, start, rounds) for start in starts), key=cost)
+    )
 
 
 def _builder(
     training: Training, inputs: int, max_weights: int | None
 ) -> Callable[[_Design], tuple[BSplineNetwork, Samples]]:
-    samples, plane = training.samples(inputs), training.samples()
-    coarse = WorkingModel().fit(plane.X, plane.y, plane.weight)
-    low, high = samples.X.min(axis=0), samples.X.max(axis=0)
+    samples = training.samples(inputs)
+    filled, top = GapFiller(samples), np.abs(samples.X[:, 1]).max()
 
     def build(design: _Design) -> tuple[BSplineNetwork, Samples]:
         side = np.append(np.geomspace(design.inner, design.outer, design.velocity_knots // 2 - 1), 1)
-        knots = max(-low[1], high[1]) * np.unique([*-side, *side, *[0] * (design.velocity_knots % 2)])
+        knots = top * np.unique([*-side, *side, *[0] * (design.velocity_knots % 2)])
         along = design.position_splines
         if max_weights:
             others = (len(knots) + design.velocity_degree - 1) * 2 ** (inputs - 2)
             along = max(max_weights // others, design.position_degree + 1)
         degrees = [design.position_degree, design.velocity_degree, 1]
         network = BSplineNetwork([along, knots, 2][:inputs], degrees[:inputs], design.smoothing)
-        if not design.prior:
-            return network, samples
-        axes = (
-            np.linspace(low[0], high[0], 2 * along),
-            np.append(knots, knots[1:] - np.diff(knots) / 2),
-            [low[-1], high[-1]],
-        )
-        grid = np.column_stack([axis.ravel() for axis in np.meshgrid(*axes[:inputs])])
-        weight = np.append(
-            samples.weight, np.full(len(grid), design.prior * samples.weight.sum() / len(grid))
-        )
-        return network, Samples(
-            np.vstack([samples.X, grid]), np.append(samples.y, coarse.predict(grid)), weight, samples.axis
-        )
+        return network, filled(max(5000, along * len(knots) * 3 // 2), design.prior)
 
     return build
 
 
-def _descend(cost: Callable[[_Design], float], best: _Design) -> _Design:
+def _descend(cost: Callable[[_Design], float], best: _Design, rounds: int) -> _Design:
     """Change one choice at a time, a step up or down, for as long as the cost falls."""
-    for _ in range(_ROUNDS):
+    for _ in range(rounds):
         for name, values in zip(_Design._fields, _CHOICES, strict=True):
             line = [best._replace(**{name: value}) for value in values]
             for step in (1, -1):

@@ -113,7 +113,8 @@ class _Collector:
                 f"the command delay cannot be identified: the estimate ran away to {self.delay:.3g} s. "
                 "Check that the drive applies the force offset in every cycle",
             )
-        model = fit_feedforward(self.training(), WorkingModel())
+        training = self.training()
+        model = fit_feedforward(training, WorkingModel(), training.samples())
         # Training is what widens the region, so here the force at its edge goes on instead of fading.
         unfaded = replace(model.region, position_fade=math.inf, velocity_fade=math.inf)
         self.working, self.feedforward = model.estimator, replace(model, region=unfaded)

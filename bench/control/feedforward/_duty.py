@@ -16,7 +16,7 @@ from ._settings import MotorSettings
 SHORT_TRAINING_S = 60.0
 RANDOM_MOVES = 10
 MOVES_BEFORE_CHANGE, MOVES_AFTER_CHANGE = 5, 20
-_UNSEEN_TRIALS = 19
+_UNSEEN_TRIALS = 20
 
 
 def plan_duty(

@@ -7,12 +7,13 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from bench import learn
 from bench.errors import RigFileError
+from bench.learn import SupportVectorLS
 
 from ._model import FeedforwardModel
 from ._samples import Samples, Training
 from ._settings import MotorSettings
+from ._working import GapFiller
 
 
 def default_learner(settings: MotorSettings) -> Any:
@@ -30,7 +31,7 @@ def default_learner(settings: MotorSettings) -> Any:
 
 def piecewise_linear(kernel: str, indicators: int) -> Any:
     """SVLS of this size. Cell means hold too little noise for the noise test to have anything to do."""
-    return learn.SupportVectorLS(kernel=kernel, max_indicators=indicators, significance=None)
+    return SupportVectorLS(kernel=kernel, max_indicators=indicators, significance=None)
 
 
 def mass_only(training: Training) -> FeedforwardModel:
@@ -48,9 +49,14 @@ def mass_only(training: Training) -> FeedforwardModel:
     )
 
 
+def learning_samples(training: Training, inputs: int = 2) -> Samples:
+    """What a learner gets by default: the measured samples, with their gaps filled."""
+    return GapFiller(training.samples(inputs))()
+
+
 def fit_feedforward(training: Training, learner: Any, samples: Samples | None = None) -> FeedforwardModel:
-    """Fit a copy of a scikit-learn regressor, by default against desired position and velocity."""
-    samples, estimator = samples or training.samples(), clone(learner, safe=False)
+    """Fit a copy of a scikit-learn regressor, by default against position and velocity."""
+    samples, estimator = samples or learning_samples(training), clone(learner, safe=False)
     weights = {"sample_weight": samples.weight} if has_fit_parameter(estimator, "sample_weight") else {}
     estimator.fit(samples.X, samples.y, **weights)
     if not hasattr(estimator, "n_features_in_"):

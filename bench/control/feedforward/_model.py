@@ -125,6 +125,11 @@ class FeedforwardModel:
 
         return step
 
+    def friction(self) -> float:
+        """Half the step in force between the two directions at a fifth of the trained speed, along the travel."""
+        position, speed = np.linspace(*self.region.position[[2, -3]], 1000), 0.2 * self.region.highest.max()
+        return float(np.mean(self.force(position, speed, 0.0) - self.force(position, -speed, 0.0)) / 2)
+
     def force_map(self, axis: Axis) -> dict[str, Signal]:
         """The force without the mass term, on a grid over the trained region."""
         position = np.linspace(self.region.position[0], self.region.position[-1], 400)

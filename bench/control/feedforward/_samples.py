@@ -17,7 +17,7 @@ from ._trials import widen_gaps
 
 BRISK = 0.05  # of the top speed; slower samples say little about mass and delay, and friction distorts them
 _POSITION_CELLS = 1000
-_SLOW = 0.002  # of the top speed; see `stretched`
+SLOW = 0.002  # of the top speed; see `stretched`
 _FILTER_REACH_S = 0.04
 _SOUND = 0.01  # samples of less weight do not count as coverage, and would mislead a learner without weights
 _TOLERATED = 10  # times the error of the best fifth of all samples halves a weight
@@ -25,7 +25,7 @@ _TOLERATED = 10  # times the error of the best fifth of all samples halves a wei
 
 def stretched(velocity: Array, top_speed: float) -> Array:
     """Velocity on a scale that is even near rest, where friction turns, and logarithmic beyond."""
-    return np.arcsinh(velocity / (_SLOW * top_speed))
+    return np.arcsinh(velocity / (SLOW * top_speed))
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,7 @@ class Training:
         return Samples(np.column_stack(X)[sound], y[sound], weight[sound], self.axis)
 
     def signals(self) -> dict[str, Signal]:
-        """The raw signals of all passes, end to end."""
+        """The states that were measured, and the raw signals of all passes, end to end."""
         tables = [
             one.trial.signals()
             | {
@@ -155,7 +155,9 @@ class Training:
             }
             for index, one in enumerate(self.passes)
         ]
-        return {
+        length, (position, velocity) = self.axis.position_units, self.samples().X.T
+        covered = {"position": Signal(position, length), "velocity": Signal(velocity, f"{length}/s")}
+        return covered | {
             f"passes/{name}": Signal(np.concatenate([table[name].values for table in tables]), signal.units)
             for name, signal in tables[0].items()
         }

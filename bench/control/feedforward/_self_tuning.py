@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from bench import learn
 from bench.devices import Reference, Trial
+from bench.learn import SupportVectorLS
 from bench.signals import Array
 
 from ._model import FeedforwardModel
 from ._response import Response
 from ._samples import Pass, Rows
+
+_ROWS = 200  # that each move is averaged down to, so that all moves count alike
 
 
 class _Corrected:
@@ -42,7 +44,14 @@ class SelfTuning:
     def __init__(self, model: FeedforwardModel, response: Response, forgetting: float = 0.6) -> None:
         """Each update multiplies the weight of all earlier moves by `forgetting`."""
         self.model, self._response = model, response
-        self._corrected = _Corrected(model.estimator, None)
+        change = SupportVectorLS(
+            "additive",
+            known=[2, 3],
+            max_indicators=20,
+            forgetting=forgetting ** (1 / _ROWS),
+            memory=5 * _ROWS,
+        )
+        self._corrected = _Corrected(model.estimator, change)
 
     def __call__(self, reference: Reference) -> Array:
         return self.model(reference)
@@ -51,5 +60,8 @@ class SelfTuning:
         rows = Rows.of([Pass.of(trial, self._response)])
         states = rows.states(self.model.delay)
         force, inputs = self._corrected.split(states)
-        self._corrected.change.partial_fit(inputs, rows.needed - self.model.mass * states[:, 2] - force)
+        changed = rows.needed - self.model.mass * states[:, 2] - force
+        blocks = np.array_split(np.column_stack([inputs, changed]), min(_ROWS, len(changed)))
+        means = np.array([block.mean(axis=0) for block in blocks])
+        self._corrected.change.partial_fit(means[:, :-1], means[:, -1])
         self.model = replace(self.model, estimator=self._corrected)

@@ -9,7 +9,7 @@ import numpy as np
 from bench.learn import BSplineNetwork
 from bench.signals import Array
 
-from ._samples import BRISK, Rows, stretched
+from ._samples import BRISK, SLOW, Rows, Samples, stretched
 
 
 class WorkingModel:
@@ -28,6 +28,33 @@ class WorkingModel:
 
     def _inputs(self, X: Array) -> Array:
         return np.column_stack([X[:, 0], X[:, 0], stretched(X[:, 1], self._top_speed)])
+
+
+class GapFiller:
+    """Adds faint samples from a working model, spread evenly over position and stretched velocity.
+
+    Slow samples exist only around the stops. Between them a learner that assumes nothing is free to do
+    anything, while a real axis just goes on as the working model does.
+    """
+
+    def __init__(self, samples: Samples) -> None:
+        self._samples = samples
+        self._model = WorkingModel().fit(samples.X, samples.y, samples.weight)
+
+    def __call__(self, count: int = 5000, share: float = 0.1) -> Samples:
+        """The measured samples, and `count` more that together weigh `share` of them."""
+        measured = self._samples
+        if not share:
+            return measured
+        low, high = measured.X.min(axis=0), measured.X.max(axis=0)
+        top = max(-low[1], high[1])
+        low[1], high[1] = stretched(np.array([low[1], high[1]]), top)
+        lattice = (np.arange(count)[:, None] + 0.5) * [1 / count, 5**0.5 / 2 - 0.5, 2**0.5] % 1
+        X = low + (high - low) * lattice[:, : len(low)]
+        X[:, 1] = SLOW * top * np.sinh(X[:, 1])
+        y = np.append(measured.y, self._model.predict(X))
+        weight = np.append(measured.weight, np.full(count, share * measured.weight.sum() / count))
+        return Samples(np.vstack([measured.X, X]), y, weight, measured.axis)
 
 
 def refine(found: Rows, mass: float, delay: float, model: WorkingModel | None) -> tuple[float, float]:

@@ -1,0 +1,36 @@
+"""The paper's comparison with LSSVM: the same 1,000 samples and the same size, by error and by training time."""
+
+import time
+
+import pytest
+
+from bench.control.feedforward import fit_feedforward, piecewise_linear
+from bench.learn import LSSVM
+
+from ._motor import compare
+
+SIZE = 300
+LEARNERS = {
+    "svls_1000": piecewise_linear("spline", SIZE),
+    "lssvm_smallest": LSSVM("spline", max_support=SIZE, pruning="smallest"),
+    "lssvm_min_error": LSSVM("spline", max_support=SIZE, pruning="min_error"),
+}
+
+
+@pytest.mark.full
+def test_lssvm(motor_settings, unseen_move, motor_training, drive, record):
+    samples, methods = motor_training.samples().draw(1000), {}
+    for name, learner in LEARNERS.items():
+        started = time.process_time()
+        methods[name] = fit_feedforward(motor_training, learner, samples)
+        record.measure(f"{name}_fit_time", time.process_time() - started, "s")
+        record.training(name, samples)
+        record.model(name, methods[name].estimator)
+
+    trials = compare("unseen_move", methods, unseen_move, drive, motor_settings, record)
+
+    svls = trials.pop("svls_1000").rms_error
+    with record.together():
+        record.measure("svls_1000_rms_error", svls, drive.axis.position_units)
+        for name, trial in trials.items():
+            record.measure(f"gain_over_{name}", trial.rms_error / svls, "1")
