@@ -71,10 +71,8 @@ def _k_means(Z: np.ndarray, weights: np.ndarray, k: int, rng: np.random.Generato
 
 def refined(samples: Samples, limits: Limits, rng: np.random.Generator) -> Domains:
     """Grow in stages with the boundaries optimised, keep the stage the data support, and merge what is spare."""
-    n, size = (
-        len(samples.A),
-        max(SEARCH_SAMPLES, 6 * limits.max_models * (samples.regressors + len(samples.ZT))),
-    )
+    n = len(samples.A)
+    size = max(SEARCH_SAMPLES, 6 * limits.max_models * (samples.regressors + len(samples.ZT)))
     draw = samples if n <= size else samples.rows(np.sort(rng.choice(n, size, replace=False)))
     steps = int(np.clip(2 * n / size, 2, 6))
 
