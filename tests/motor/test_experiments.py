@@ -1,13 +1,15 @@
 """The packaged motor experiments, through the real driver: they pass, repeat, and fail when they should."""
 
+from unittest import mock
+
 import h5py
 import numpy as np
 import pytest
-from command import servobench, served
+from command import served, servobench
 from suite import run_suite
 
 from bench.control.feedforward import FeedforwardModel, plan_duty, unseen_move
-from bench.learn import BSplineNetwork
+from bench.errors import EXIT_CODES
 from bench.rig import load_rig
 
 SHORT = {"extends": "sim-short"}
@@ -17,7 +19,8 @@ TARGETS = "test_unseen_move or short_training or self_tuning"
 
 def run_motor(folder, *arguments, select="test_unseen_move", rig=SHORT, **options):
     """The exit status, the run, and its checks by name."""
-    status, run = run_suite(folder, "-q", "-k", select, *arguments, rig=rig, **options)
+    with mock.patch("bench.records.report.write_report"):
+        status, run = run_suite(folder, "-q", "-k", select, *arguments, rig=rig, **options)
     return status, run, {name: check for record in run.records for name, check in record.checks.items()}
 
 
@@ -128,7 +131,7 @@ def test_verify_runs_an_exported_table(tmp_path, shipped):
 )
 def test_a_model_for_another_rig_is_refused_before_the_drive_is_opened(tmp_path, shipped, rig, cause):
     status, run, _ = verify(tmp_path, shipped, rig)
-    assert status == 2
+    assert status == EXIT_CODES["bad_input"]
     assert cause in run.records[0].error
     assert not run.records[0].device_identities
 
@@ -136,18 +139,22 @@ def test_a_model_for_another_rig_is_refused_before_the_drive_is_opened(tmp_path,
 def test_a_bad_reference_file_is_refused_before_the_drive_is_opened(tmp_path):
     (tmp_path / "move.csv").write_text("t,x\n0,0\n0.1,0\n0.2,5\n0.3,5\n")
     status, run, _ = run_motor(tmp_path, rig=SHORT | {"motor": {"training_files": ["move.csv"]}})
-    assert status == 2
+    assert status == EXIT_CODES["bad_input"]
     assert "move.csv: the position reaches" in run.records[0].error
     assert not run.records[0].device_identities
 
 
 def test_users_bring_their_own_learner_by_fixture_or_by_rig_key(tmp_path):
-    class Own:
-        @pytest.fixture
-        def motor_learner(self):
-            return BSplineNetwork([60, 20])
+    source = """
+        import pytest
+        from bench.hil_tests.test_unseen_move import test_unseen_move
+        from bench.learn import BSplineNetwork
 
-    _, run, _ = run_motor(tmp_path, plugins=[Own()])
+        @pytest.fixture
+        def motor_learner():
+            return BSplineNetwork([60, 20])
+    """
+    _, run, _ = run_motor(tmp_path, source=source)
     with h5py.File(run.records[0].path) as file:
         assert file["models/learned"].attrs["estimator"] == "BSplineNetwork"
     _, run, checks = run_motor(
