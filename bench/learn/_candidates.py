@@ -5,31 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.linalg import blas, lapack
 
+from ._algebra import cholesky, symmetric
 from ._expansion import Terms, blocks, tabulate
 from ._kernels import Kind, Product, only
 from ._ramps import Axis, Ramps
 
 SCANNED_PAIRS = 45  # products of two inputs that are searched in one round: all those of ten inputs
-JITTER = 2e-14  # added to a Gram matrix's diagonal, relatively, to outweigh its rounding
-
-
-def cholesky(matrix: np.ndarray) -> np.ndarray:
-    """The upper factor of a matrix that is positive definite but for rounding, with the least jitter."""
-    diagonal = np.maximum(matrix.diagonal(), 1e-100)
-    for jitter in JITTER * 30.0 ** np.arange(9):
-        shifted = matrix.copy().T
-        np.fill_diagonal(shifted, diagonal * (1 + jitter))
-        root, failed = lapack.dpotrf(shifted, overwrite_a=True)
-        if not failed:
-            return root
-    raise ValueError("the kernel's values overflow: scale the inputs, or leave gamma to its default")
-
-
-def symmetric(upper: np.ndarray) -> np.ndarray:
-    """The whole matrix, from an upper triangle with zeros below it."""
-    matrix = np.add(upper, upper.T, order="C")
-    np.fill_diagonal(matrix, upper.diagonal())
-    return matrix
 
 
 class Candidates:
@@ -105,6 +86,22 @@ class Candidates:
                 found.append(p * n + np.argpartition(draw, min(share, n - 1))[: max(share, 1)])
         if self.swept:
             found.append(self._shortlist(residual, outputs, chosen, share, rng))
+        return np.concatenate(found)
+
+    def near(self, ids: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """For each piecewise-linear indicator on one input, a candidate between it and a neighbouring knot."""
+        found = [ids[:0]]
+        for p, _, samples in self._by_product(ids):
+            if p in self.swept and len(self.products[p]) == 1:
+                axis = self.ramps(p).first
+                places = np.sort(np.searchsorted(self.ramps(p).x, axis.values[samples]))
+                own = np.unique(places)
+                gaps = np.diff(np.concatenate([[0], own, [len(self.X) - 1]]))
+                side = rng.integers(2, size=len(places))
+                steps = np.ceil(
+                    gaps[np.searchsorted(own, places) + side] * rng.uniform(0.02, 0.5, len(places))
+                )
+                found.append(p * len(self.X) + axis.order[places + (2 * side - 1) * steps.astype(int)])
         return np.concatenate(found)
 
     def _shortlist(

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import lapack
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from ._candidates import cholesky, symmetric
+from ._algebra import cholesky, projected_inverse
 from ._complexity import distinct
 from ._kernel_model import KernelModel, Problem
 from ._kernels import Kind, only
@@ -98,10 +98,7 @@ def _prune(matrix: np.ndarray, given: np.ndarray, Y: np.ndarray, size: int, min_
     The refit is a rank-one update of the system's inverse, whose rows are collected and applied in batches.
     """
     root = cholesky(matrix)
-    multipliers = _solve(root, given, Y)[1]
-    border = lapack.dtrtrs(root, np.linalg.qr(lapack.dtrtrs(root, given, trans=1)[0])[0])[0]
-    inverse = symmetric(lapack.dpotri(root, overwrite_c=True)[0])
-    inverse -= border @ border.T
+    multipliers, inverse = _solve(root, given, Y)[1], projected_inverse(root, given)
     support = np.arange(len(matrix))
     while len(support) > size:
         rows = np.zeros((min(BATCH, len(support) - size), len(support)))

@@ -4,7 +4,8 @@ import numpy as np
 from numba import njit
 from scipy.linalg import blas, lapack
 
-from ._candidates import JITTER, Candidates, cholesky, symmetric
+from ._algebra import JITTER, cholesky, symmetric
+from ._candidates import Candidates
 
 RESOLVED = 1e-22  # the least share of a column's squared norm that a QR decomposition tells from rounding
 
@@ -23,11 +24,10 @@ class Pool:
         weights: np.ndarray,
         targets: np.ndarray,
         outputs: int,
-        precise: bool,
     ) -> None:
-        self.ids, self.outputs, self.precise = ids, outputs, precise
+        self.ids, self.outputs, self.precise = ids, outputs, bool(candidates.ridge.any())
         self.given = candidates.given.shape[1]
-        if precise:
+        if self.precise:
             self.matrix, self.targets = np.hsplit(
                 candidates.triangle(ids, weights, targets), [-targets.shape[1]]
             )
@@ -67,11 +67,6 @@ class Pool:
     def explained(self) -> float:
         """By how much the model lowers the targets' sum of squares, ridge penalty included."""
         return float(np.square(self.rotated[:, : self.outputs]).sum())
-
-    @property
-    def independence(self) -> float:
-        """The least share of a column's squared norm that lies outside the span of those before it."""
-        return float(np.min(self.root.diagonal() ** 2 / (self.norms[self.active] + 1e-300), initial=1))
 
     def solution(self) -> tuple[np.ndarray, np.ndarray]:
         """The chosen candidates, ascending, and the weights of the given columns and of them."""

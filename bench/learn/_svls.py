@@ -135,5 +135,5 @@ class SupportVectorLS(KernelModel):
         task = candidates, problem.Y, problem.weights, goal, self.significance, noise
         if not exchange:
             return forward(*task, self.max_indicators, plain_angle=self.algorithm == "published")
-        fit = Search(*task, rng, precise=bool(self.ridge_.any())).run(self.max_indicators, start)
+        fit = Search(*task, rng).run(self.max_indicators, start)
         return fit.ids, fit.weights

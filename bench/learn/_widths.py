@@ -5,14 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.optimize import minimize
+from scipy.optimize import OptimizeResult, minimize
 
-from ._candidates import symmetric
+from ._algebra import cholesky, projected_inverse, symmetric
+from ._complexity import BLOCKS
 from ._expansion import Terms, blocks, tabulate
 from ._kernels import SHAPED, Factor, Kind, Product, only
 
 SAMPLES = 500  # each trial costs the cube of this
 COARSE = 200  # samples for the first steps
+SCATTER = 0.5  # how far the logarithms of a product's widths are expected to differ
 NO_SIGNAL = 1e12  # a ridge that leaves nothing of the kernel
 
 
@@ -59,8 +61,17 @@ class Evidence:
         self.products, self.X, self.Y, self.given, self.spread = products, X, Y, given, spread
         self.noise = 1 / weights
         self.lags = None if times is None else abs(times[:, None] - times)
-        self.widths = sum(is_open(factor) for product in products for factor in product)
+        self.sizes = np.array([sum(map(is_open, product)) for product in products])
+        self.widths = int(self.sizes.sum())
         self.freedom = max(len(X) - given.shape[1], 1)
+        self.bounds = [(-7.0, 9.0)] * self.widths + [(-12.0, 23.0)] * len(products)
+        if times is not None:
+            self.bounds += [(-6.0, 8.0), (-1.0, np.log(times[-1] / 10))]
+        # Amplitudes count from each product's own size, which for a polynomial can be anything.
+        some, plain = X[:: len(X) // 30 + 1], self.shaped(np.zeros(self.widths))
+        self.power = (
+            np.array([kernel_matrix([each], some, [1.0]).diagonal().mean() for each in plain]) + 1e-100
+        )
 
     def shaped(self, theta: np.ndarray) -> list[Product]:
         scales = iter(np.exp(theta))
@@ -72,10 +83,70 @@ class Evidence:
     def _unit(self, factor: Factor) -> float:
         return self.spread[factor.column] if factor.kind == Kind.GAUSS else 1.0
 
-    def __call__(self, theta: np.ndarray, gradient: bool = True) -> tuple[float, np.ndarray]:
+    def amplitudes(self, theta: np.ndarray) -> np.ndarray:
+        return np.exp(theta[self.widths :][: len(self.products)]) / self.power
+
+    def inflation(self, theta: np.ndarray) -> float:
+        """The noise's power at low frequencies. Least squares takes all noise for white, so it needs this."""
+        return 1.0 if self.lags is None else 1 + np.exp(theta[-2]) / np.tanh(0.5 * np.exp(-theta[-1]))
+
+    def first_guess(self, samples: int, amplitudes: tuple[float, ...] = (0.0, 4.0, 10.0)) -> np.ndarray:
+        """The best of a coarse grid, with all widths alike."""
+        finest = 1 + np.log(samples) / max(self.sizes.max(), 1) if self.widths else 0
+        widths = -0.5 * np.log(np.repeat(self.sizes, self.sizes))
+        timing = [] if self.lags is None else [0.0, 1.0]
+        grid = [
+            np.concatenate([widths + width, np.full(len(self.products), amplitude), timing])
+            for width in np.arange(-1.0, finest, 1.0)
+            for amplitude in amplitudes
+        ]
+        return min(grid, key=self.value)
+
+    def descend(self, theta: np.ndarray, steps: int, bounds: list | None = None) -> tuple[np.ndarray, float]:
+        """Minimise, until an iteration gains less than the likelihood can tell."""
+        size, last = self.Y.size / 4, np.inf
+
+        def objective(theta: np.ndarray) -> tuple[float, np.ndarray]:
+            value, gradient = self.value_and_gradient(theta)
+            return value / size, gradient / size
+
+        def stop(intermediate_result: OptimizeResult) -> None:
+            nonlocal last
+            before, last = last, intermediate_result.fun * size
+            if before - last < 0.05:
+                raise StopIteration
+
+        settings = {"bounds": bounds or self.bounds, "options": {"maxfun": steps, "maxls": 6}}
+        result = minimize(objective, theta, jac=True, method="L-BFGS-B", callback=stop, **settings)
+        return result.x, result.fun * size
+
+    def noise_only(self, rival: float) -> float:
+        """The value without any kernel; only roughly where it is far above `rival`."""
+        silent = [0.0] * self.widths + [-60.0] * len(self.products)
+        if self.lags is None:
+            return self.value(np.array(silent))
+        theta = min((np.array([*silent, 3.0, time]) for time in (-1.0, 1.5, 4.0)), key=self.value)
+        if (value := self.value(theta)) > rival + len(self.X):
+            return value
+        return self.descend(theta, 15, [(t, t) for t in silent] + self.bounds[-2:])[1]
+
+    def block_error(self, theta: np.ndarray) -> float:
+        """The typical squared error of the ridge fit on stretches of time that are left out in turn."""
+        matrix = kernel_matrix(self.shaped(theta), self.X, self.amplitudes(theta) / self.inflation(theta))
+        inverse = projected_inverse(cholesky(matrix + np.diag(self.noise)), self.given)
+        multipliers = inverse @ self.Y
+        stretches = np.array_split(np.arange(len(self.X)), BLOCKS)
+        errors = [np.linalg.lstsq(inverse[np.ix_(rows, rows)], multipliers[rows])[0] for rows in stretches]
+        return float(np.exp(np.mean([np.log(np.square(error).mean() + 1e-300) for error in errors])))
+
+    def value(self, theta: np.ndarray) -> float:
+        return self.value_and_gradient(theta, gradient=False)[0]
+
+    def value_and_gradient(self, theta: np.ndarray, gradient: bool = True) -> tuple[float, np.ndarray]:
         products, n = self.shaped(theta), len(self.X)
-        amplitudes = np.exp(theta[self.widths :])
-        parts = [kernel_matrix([product], self.X, [amplitudes[p]]) for p, product in enumerate(products)]
+        parts = [
+            kernel_matrix([p], self.X, [a]) for p, a in zip(products, self.amplitudes(theta), strict=True)
+        ]
         if self.lags is not None:
             decay = np.exp(theta[-2] - np.minimum(np.arange(self.lags.max() + 1) * np.exp(-theta[-1]), 100))
             parts.append(decay[self.lags])
@@ -84,30 +155,32 @@ class Evidence:
         root, failed = lapack.dpotrf(covariance.T, overwrite_a=True)
         if failed:
             return 1e9, np.zeros(len(theta))
-        f = self.given.shape[1]
+        f, outputs = self.given.shape[1], self.Y.shape[1]
         basis, triangle = np.linalg.qr(lapack.dtrtrs(root, np.hstack([self.given, self.Y]), trans=1)[0])
         residual = basis[:, f:] @ triangle[f:, f:]
-        errors = np.square(residual).sum(axis=0) + 1e-30
-        outputs, volume = self.Y.shape[1], np.log(root.diagonal()).sum()
-        volume += np.log(abs(triangle.diagonal()[:f]) + 1e-300).sum()
-        value = self.freedom * np.log(errors).sum() + 2 * outputs * volume
+        error = np.square(residual).sum() + 1e-30
+        volume = np.log(root.diagonal()).sum() + np.log(abs(triangle.diagonal()[:f]) + 1e-300).sum()
+        # The widths of one product are drawn towards their mean, lest a few hundred samples overfit them.
+        groups = np.split(theta[: self.widths], np.cumsum(self.sizes)[:-1])
+        apart = np.concatenate([group - group.sum() / max(len(group), 1) for group in groups]) / SCATTER
+        value = outputs * (self.freedom * np.log(error) + 2 * volume) + apart @ apart
         if not gradient:
             return value, theta
-        scaled = np.hstack([basis[:, :f] * np.sqrt(outputs), residual * np.sqrt(self.freedom / errors)])
-        pulls = lapack.dtrtrs(root, scaled)[0]
+        pulls = lapack.dtrtrs(root, np.hstack([basis[:, :f], residual * np.sqrt(self.freedom / error)]))[0]
         slope = symmetric(lapack.dpotri(root, overwrite_c=True)[0])
-        slope *= outputs
         slope -= pulls @ pulls.T
-        by_width = []
         for part in parts:
             part *= slope
+        by_width = []
         for part, original, product in zip(parts, self.products, products, strict=False):
             sums = part.sum(axis=1)
             for factor in (f for f, before in zip(product, original, strict=True) if is_open(before)):
                 u = self._embedding(factor)
                 by_width.append(-4 * (sums @ np.square(u).sum(axis=1) - np.vdot(u, part @ u)))
         by_time = [] if self.lags is None else [np.vdot(parts[-1], self.lags) * np.exp(-theta[-1])]
-        return value, np.array([*by_width, *(part.sum() for part in parts), *by_time])
+        slopes = outputs * np.array([*by_width, *(part.sum() for part in parts), *by_time])
+        slopes[: self.widths] += 2 * apart / SCATTER
+        return value, slopes
 
     def _embedding(self, factor: Factor) -> np.ndarray:
         """Coordinates in which the factor is exp(-squared distance)."""
@@ -136,64 +209,27 @@ def tune(
         return Evidence(kernel, *data, rows if timed else None, spread)
 
     timed = _in_time_order(X, spread)
-    rows = _subset(X, spread, SAMPLES, rng)
+    rows = _subset(X, spread, SAMPLES if X.shape[1] < 10 else 3 * SAMPLES // 2, rng)
     few = rows if len(rows) < 1.5 * COARSE else np.sort(rng.choice(rows, COARSE, replace=False))
-    coarse, fine = evidence(few, timed), evidence(rows, timed)
-    sizes = np.array([sum(map(is_open, product)) for product in kernel])
-    power = np.log(
-        [
-            kernel_matrix([p], X[few[::4]], [1.0]).diagonal().mean() + 1e-300
-            for p in coarse.shaped(np.zeros(coarse.widths))
-        ]
-    )
-
-    def guess(width: float, amplitude: float) -> np.ndarray:
-        widths = np.repeat(width - 0.5 * np.log(np.maximum(sizes, 1)), sizes)
-        return np.concatenate([widths, amplitude - power, [0.0, 1.0] if timed else []])
-
-    bounds = [(-7.0, 9.0)] * coarse.widths + [(-12 - p, 27 - p) for p in power]
-    bounds += [(-6.0, 6.0), (-1.0, np.log(len(X) / 10))] if timed else []
-    widths = np.arange(-1.0, 1 + np.log(len(X)) / max(sizes.max(), 1), 0.9) if coarse.widths else [0.0]
-    guesses = [guess(width, amplitude) for width in widths for amplitude in (0, 4, 10)]
-    theta = min(guesses, key=lambda theta: coarse(theta, gradient=False)[0])
-    for objective, steps in ((coarse, 30), (fine, 20)) if len(few) < len(rows) else ((fine, 50),):
-        theta, value = _descend(objective, theta, bounds, steps)
-
-    silent = theta.copy()
-    silent[coarse.widths :][: len(kernel)] = -60 - power
-    noise_only = fine(silent, gradient=False)[0]
-    if timed and noise_only - value < 0.5 * len(rows):
-        fixed = [(t, t) for t in silent[:-2]] + bounds[-2:]
-        noise_only = _descend(fine, np.append(silent[:-2], [1.0, 2.0]), fixed, 15)[1]
+    model, coarse = evidence(rows, timed), evidence(few, timed)
+    theta = coarse.first_guess(len(X))
+    if len(few) < len(rows):
+        theta, value = coarse.descend(theta, 30)
+        rival = model.first_guess(len(X), amplitudes=(4.0,))  # a few samples can miss fine detail
+        theta = min(theta, rival, key=model.value)
+    theta, value = model.descend(theta, 20 if len(few) < len(rows) else 50)
+    signal = model.noise_only(value) - value > 6 + 2 * min(model.widths, 10)
+    if timed and model.inflation(theta) > 2:
+        # The "noise" may be a part of the function. If so, a model that fits it predicts unseen stretches better.
+        white = evidence(rows, False)
+        start = theta[:-2] - np.log1p(np.exp(theta[-2])) * (np.arange(len(theta) - 2) >= model.widths)
+        other = white.descend(start, 15)[0]
+        if white.block_error(other) < model.block_error(theta) * (0.9 if signal else 0.4):
+            model, theta, signal = white, other, True
     ridge = np.zeros(len(products))
-    ridge[tuned] = unit * np.exp(-theta[coarse.widths :][: len(kernel)])
-    if timed:  # least squares takes all noise for white, so it needs the noise's power at low frequencies
-        ridge *= 1 + np.exp(theta[-2]) / np.tanh(0.5 * np.exp(-theta[-1]))
-    if noise_only - value < 6 + 2 * min(coarse.widths, 10):
-        ridge[tuned] = NO_SIGNAL * unit
-    shaped = dict(zip(tuned, fine.shaped(theta), strict=True))
+    ridge[tuned] = unit * (model.inflation(theta) / model.amplitudes(theta) if signal else NO_SIGNAL)
+    shaped = dict(zip(tuned, model.shaped(theta), strict=True))
     return [shaped.get(p, product) for p, product in enumerate(products)], ridge
-
-
-def _descend(evidence: Evidence, theta: np.ndarray, bounds: list, steps: int) -> tuple[np.ndarray, float]:
-    """Minimise, until an iteration gains less than the likelihood can tell."""
-    size, last = evidence.Y.size, np.inf
-
-    def objective(theta: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = evidence(theta)
-        return value / size, gradient / size
-
-    def stop(intermediate_result: object) -> None:
-        nonlocal last
-        before, last = last, intermediate_result.fun * size  # type: ignore[attr-defined]
-        if before - last < 0.05:
-            raise StopIteration
-
-    options = {"maxfun": steps, "maxls": 6}
-    result = minimize(
-        objective, theta, jac=True, method="L-BFGS-B", bounds=bounds, callback=stop, options=options
-    )
-    return result.x, result.fun * size
 
 
 def _in_time_order(X: np.ndarray, spread: np.ndarray) -> bool:
