@@ -29,7 +29,7 @@ def test_the_matrix_covers_every_fault():
 @pytest.mark.parametrize("kind", CAUSES)
 def test_fault_matrix(kind, at):
     outcome = run_with_fault(kind, at)
-    assert re.match(rf"drive: .*({CAUSES[kind]})", str(outcome.error))
+    assert re.match(rf"drive: .*({CAUSES[kind]})", str(outcome.error).partition("; then")[0])
     assert outcome.drive["at_rest"]
     assert not outcome.drive["energised"]
     assert 0 <= outcome.seconds < 10

@@ -113,9 +113,11 @@ class Cycle:
                 if reply is None:
                     if strict:
                         self._count_loss("replies are lost, or the bus is silent")
-                elif status & mask != wanted or abs(position - target) > window:
+                    late = 0.0
+                    continue
+                if status & mask != wanted or abs(position - target) > window:
                     break
-                elif position != still:
+                if position != still:
                     still, anchor = position, target
                 elif abs(target - anchor) > stall:
                     self.stalled = True
