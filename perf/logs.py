@@ -17,7 +17,13 @@ MOTION = "position,position:velocity,position:acceleration"
 EMPS = ("--inputs", "qm,qm:velocity,qm:acceleration", "--target", "gtau*vir")
 MEASURED = {
     "EMPS, N": ("emps/DATA_EMPS.mat", *EMPS),
-    "Cogging lap, A": ("cogging/stopped_data.txt", "--inputs", "position", "--target", "iq"),
+    "Cogging lap, A": (
+        "cogging/stopped_data.txt",
+        "--inputs",
+        "position,position:direction",
+        "--target",
+        "iq",
+    ),
     "LinMot, N": (
         "logs/linmot.csv",
         "--inputs",
@@ -68,16 +74,16 @@ def fit(folder: Path, *words: object) -> tuple[float, float, float]:
 def long_logs(folder: Path) -> Iterator[tuple[object, ...]]:
     for rows in (100_000, 1_000_000):
         write_log(folder / "log.csv", rows)
-        for learner in ("svls", "local-linear", "bspline"):
-            words = (folder / "log.csv", "--inputs", MOTION, "--target", "force", "--learner", learner)
+        for options in ("", "--learner local-linear"):
+            words = (folder / "log.csv", "--inputs", MOTION, "--target", "force", *options.split())
             (seconds, *errors), peak = in_fresh_process(fit, folder, *words)
-            yield f"{rows:,}", learner, seconds, peak, *errors
+            yield f"{rows:,}", options or "none", seconds, peak, *errors
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        header = ("Rows", "Learner", "Seconds", "Peak GB", "Held-out error, N", "Linear fit, N")
+        header = ("Rows", "Options", "Seconds", "Peak GB", "Held-out error, N", "Linear fit, N")
         table("A made-up log, with velocity and acceleration derived", header, long_logs(folder))
         if data := external_data():
             rows = ((name, *fit(folder, data / file, *words)) for name, (file, *words) in MEASURED.items())

@@ -19,7 +19,10 @@ def fit(
     inputs: Annotated[str, typer.Option(metavar="A,B", help=_TERMS)],
     target: Annotated[str, typer.Option(metavar="C", help="What to predict, written like the inputs.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The model file.")] = Path("model.h5"),
-    learner: Annotated[str, typer.Option(metavar="NAME", help=LEARNERS)] = "svls",
+    learner: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help=f"{LEARNERS} By default one is chosen; with --set, svls."),
+    ] = None,
     settings: Settings = None,
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The picture; by default a PNG beside --out.")
@@ -27,6 +30,10 @@ def fit(
     blocks: Annotated[
         int, typer.Option(metavar="N", help="Cut the log into N blocks; hold out every fifth.")
     ] = 25,
+    rows: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=10, help="Fit at most N rows. By default all, and 100,000 for svls."),
+    ] = None,
     validate: Annotated[
         Path | None, typer.Option(metavar="LOG", help="Hold out this log instead of blocks.")
     ] = None,
@@ -55,12 +62,16 @@ def fit(
     logs = [log, validate] if validate else [log]
     picture = plot or out.parent / f"{out.stem}.png"
     check_outputs(logs, out, picture)
-    estimator = configured(new_learner(learner), parse_settings(settings or []))
+    estimator = (
+        configured(new_learner(learner or "svls"), parse_settings(settings or []))
+        if learner or settings
+        else None
+    )
     selection = Selection(split_terms(inputs), split_terms(target), time, rate, cutoff, si)
     samples = [select(read_table(path, decimal), selection) for path in logs]
     for path, found in zip(logs, samples, strict=True):
         typer.echo(f"{path}\n  " + "\n  ".join([*found.roles(), *found.notes]))
-    result = fit_samples(estimator, samples[0], blocks, *samples[1:])
+    result = fit_samples(estimator, samples[0], blocks, samples[1] if validate else None, rows)
     typer.echo(result.summary())
     result.save(out)
     result.draw(picture)

@@ -58,8 +58,9 @@ class _Reader:
         self._units: dict[str, dict[tuple[str, str], str]] = defaultdict(dict)  # they follow from the rig
 
     def visit(self, folder: str, records: list[str]) -> Visit | None:
-        head: tuple[Any, ...] = ()
-        outcomes, values = set(), {}
+        head = None
+        outcomes: set[str] = set()
+        values: dict[tuple[str, str], tuple[float, str]] = {}
         for record in records:
             path = f"{folder}/{record}"
             try:

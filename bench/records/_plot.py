@@ -52,7 +52,7 @@ _BUCKETS = 1200
 @contextmanager
 def style() -> Iterator[None]:
     """Build and save figures inside this. It neither reads nor changes the user's own matplotlib settings."""
-    defaults = {key: value for key, value in dict.items(rcParamsDefault) if key != "backend"}
+    defaults: Any = {key: value for key, value in dict.items(rcParamsDefault) if key != "backend"}
     with rc_context(defaults | _STYLE), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         yield
 
@@ -96,7 +96,7 @@ def logarithmic(axes: Axes, which: str) -> None:
     axes.set(**{f"{which}scale": "log"})
     axis: Axis = getattr(axes, f"{which}axis")
     low, high = sorted(axis.get_view_interval())
-    steps = (1.0,) if high > 200 * low else (1.0, 2.0, 5.0) if high > 5 * low else np.arange(1.0, 10.0)
+    steps = (1.0,) if high > 200 * low else (1.0, 2.0, 5.0) if high > 5 * low else tuple(range(1, 10))
     axis.set_major_locator(LogLocator(subs=steps, numticks=8 if len(steps) == 1 else 20))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))

@@ -71,7 +71,7 @@ def held_out_rows(count: int, blocks: int) -> np.ndarray:
 
 
 def describe(model: Any) -> str:
-    """The class and the size that fitting chose."""
+    """The class, its kernel, and the size that fitting chose."""
     sizes = {
         "n_indicators_": "indicator",
         "n_models_": "model",
@@ -80,5 +80,6 @@ def describe(model: Any) -> str:
     }
     for name, word in sizes.items():
         if (size := getattr(model, name, None)) is not None:
-            return f"{type(model).__name__} ({size} {word}{'s' * (size != 1)})"
+            kernel = f"{model.kernel}, " if hasattr(model, "kernel") else ""
+            return f"{type(model).__name__} ({kernel}{size} {word}{'s' * (size != 1)})"
     return type(model).__name__

@@ -88,16 +88,15 @@ def replay_run(
         )
     if learner is not None:
         learner = configured(learner, settings or {})
-    replayed, reasons = False, {}
+    reasons = set()
     for record, name in found:
         if not names or name in names:
             replay = _replay(record, name, learner, settings or {})
-            replayed |= not replay.skipped
-            reasons[replay.skipped] = None
+            reasons.add(replay.skipped)
             yield replay
-    if not replayed:
+    if all(reasons):
         raise InputError(
-            f"nothing in {run.folder} could be refitted: {'; '.join(reasons) or 'it has no training data'}"
+            f"nothing in {run.folder} could be refitted: {'; '.join(sorted(reasons)) or 'it has no training data'}"
         )
 
 
@@ -121,7 +120,7 @@ def _replay(record: Record, name: str, learner: Any, settings: Mapping[str, Any]
         if learner is None and not settings:
             raise
         return Replay(record, name, skipped=str(error))
-    return Replay(record, name, archived, refitted, math.nan, *errors)
+    return Replay(record, name, archived, refitted, archived_error=errors[0], refitted_error=errors[1])
 
 
 def _held_out_error(learner: Any, data: Entry) -> float:

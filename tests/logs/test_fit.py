@@ -57,6 +57,14 @@ def test_each_learner_learns_the_force(fit, learner):
     assert imread("force.png").std() > 0.05
 
 
+def test_the_default_finds_a_ripple_where_the_log_has_gaps(tmp_path):
+    position = np.linspace(0, 1, 2000)
+    ripple = np.sin(400 * position) + np.random.default_rng(0).normal(0, 0.05, 2000)
+    np.savez(tmp_path / "log.npz", x=position, y=ripple)
+    result = fit_samples(None, select(read_table(tmp_path / "log.npz"), Selection(["x"], ["y"])))
+    assert result.error[0] < 0.1 < 0.6 < result.linear_error[0]
+
+
 def test_settings_reach_the_learner_and_the_file_names_its_units(fit):
     output = fit("--learner", "local-linear", "--set", "max_models=3")
     assert "Inputs: Position (mm), Position:velocity (mm/s)" in output
@@ -75,6 +83,14 @@ def test_remembering_neighbouring_rows_earns_nothing(tmp_path):
     assert result.error[0] > 4
     assert (len(result.rows), np.count_nonzero(np.diff(result.rows) > 1)) == (1000, 4)
     np.testing.assert_array_equal(result.model.predict(result.samples.X), walk)
+
+
+def test_a_limit_on_rows_draws_them_from_the_whole_log(log):
+    samples = select(read_table(log), Selection(["time"], ["force"]))
+    result = fit_samples(KNeighborsRegressor(1), samples, most=300)
+    assert result.model.n_samples_fit_ == 300
+    assert result.model.kneighbors(samples.X)[0].max() < 1
+    assert "fitted to 300 rows" in result.summary()
 
 
 def test_a_validation_log_is_judged_and_not_fitted(log, fit):
@@ -107,9 +123,9 @@ def test_bad_input_writes_nothing(log, fit, words, cause):
 @pytest.mark.parametrize(
     ("file", "inputs", "target", "rows", "most"),
     [
-        ("emps/DATA_EMPS.mat", "qm,qm:velocity,qm:acceleration", "gtau*vir", "24,841", 0.09),
+        ("emps/DATA_EMPS.mat", "qm,qm:velocity,qm:acceleration", "gtau*vir", "24,841", 0.05),
         ("emps/DATA_EMPS_PULSES.mat", "qm:velocity,qm:acceleration,pulses", "gtau*vir", "24,841", 0.15),
-        ("cogging/stopped_data.txt", "position", "iq", "31,666", 1.0),
+        ("cogging/stopped_data.txt", "position,position:direction", "iq", "31,666", 0.2),
         ("logs/linmot.csv", "actual position:velocity", "actual velocity", "1,170", 0.05),
         ("logs/odrive.csv", "odrive 2 position:velocity", "odrive 2 velocity", "526", 0.15),
         ("logs/twincat_default.csv", "func_OS", "var_REAL64", "1,000", 1e-3),
@@ -117,16 +133,7 @@ def test_bad_input_writes_nothing(log, fit, words, cause):
     ],
 )
 def test_measured_logs_work_as_they_are(external_data, tmp_path, capsys, file, inputs, target, rows, most):
-    words = [
-        "--inputs",
-        inputs,
-        "--target",
-        target,
-        "--out",
-        tmp_path / "model.h5",
-        "--learner",
-        "local-linear",
-    ]
+    words = ["--inputs", inputs, "--target", target, "--out", tmp_path / "model.h5"]
     assert servobench("fit", external_data / file, *words) == 0
     output = capsys.readouterr().out
     assert f"Read {rows} rows" in output

@@ -10,9 +10,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from bench.errors import InputError
-from bench.learn import open_for_writing
+from bench.learn import SupportVectorLS, open_for_writing
 
 from ..learners import describe, fitted, held_out_rows
+from ._choose import choose_learner, thinned
 from ._select import Samples, Selection, select, split_terms
 
 __all__ = [
@@ -26,12 +27,13 @@ __all__ = [
 ]
 
 _LEAST_ROWS = 10
-_TRIAL_ROWS = 250_000
+# With a few hundred weights, more rows than this lower a kernel model's error by under 1 %.
+_KERNEL_ROWS = 100_000
 
 
 @dataclass(frozen=True)
 class Fit:
-    """`model` has seen all samples. The predictions on `test` come from fits that never saw those rows."""
+    """`model` is fitted to the whole log. The predictions on `test` come from fits that never saw those rows."""
 
     model: Any
     samples: Samples
@@ -39,8 +41,7 @@ class Fit:
     rows: np.ndarray  # of `test`
     predicted: np.ndarray
     linear: np.ndarray
-    outside: float  # the share of those rows beyond what the fit was trained on
-    method: str
+    method: list[str]
 
     @property
     def error(self) -> np.ndarray:
@@ -54,9 +55,7 @@ class Fit:
     def summary(self) -> str:
         truth = self.test.Y[self.rows]
         names = (describe(self.model), "linear fit")
-        lines = [self.method]
-        if self.outside:
-            lines.append(f"{self.outside:.1%} of the held-out rows lie outside the data that was fitted.")
+        lines = list(self.method)
         for index, target in enumerate(self.samples.targets):
             errors, size = (self.error[index], self.linear_error[index]), _rms(truth)[index]
             lines += ["", f"Held-out RMS error of {target.name}:"]
@@ -82,36 +81,51 @@ class Fit:
         draw_fit(self.test, self.rows, self.predicted, self.linear, path)
 
 
-def fit_samples(learner: Any, samples: Samples, blocks: int = 25, validation: Samples | None = None) -> Fit:
-    """Judge the learner on held-out blocks, or on the `validation` log, and fit it to all samples."""
+def fit_samples(
+    learner: Any,
+    samples: Samples,
+    blocks: int = 25,
+    validation: Samples | None = None,
+    most: int | None = None,
+) -> Fit:
+    """Judge the learner on held-out blocks, or on the `validation` log, and fit it to the whole log.
+
+    With None for the learner, one is chosen. No fit gets more than `most` rows, drawn at random.
+    """
     for given in (samples, validation or samples):
         if len(given.X) < _LEAST_ROWS:
             raise InputError(f"a fit needs at least {_LEAST_ROWS} rows. {given.notes[-1]}")
-    y = samples.Y[:, 0] if samples.Y.shape[1] == 1 else samples.Y
     if validation and _units(validation) != _units(samples):
-        raise InputError(
-            f"the logs' columns differ in units: {_units(samples)} and {_units(validation)}. Try --si."
-        )
-    model = judged = fitted(learner, samples.X, y)
+        raise InputError(f"the logs' units differ: {_units(samples)} and {_units(validation)}. Try --si.")
+    X, y = samples.X, samples.Y[:, 0] if samples.Y.shape[1] == 1 else samples.Y
+    everything = np.arange(len(X))
     if validation:
-        test, rows, training = validation, np.arange(len(validation.X)), np.arange(len(y))
-        method = f"Held out the {len(rows):,} rows of the validation log."
+        test, rows, training = validation, np.arange(len(validation.X)), everything
+        method = [f"Held out the {len(rows):,} rows of the validation log."]
     else:
-        held = held_out_rows(len(y), blocks)
-        test, rows, training = samples, np.flatnonzero(held), np.flatnonzero(~held)
-        if len(training) > _TRIAL_ROWS:
-            training = np.sort(np.random.default_rng(0).choice(training, _TRIAL_ROWS, replace=False))
-        judged = fitted(learner, samples.X[training], y[training])
-        method = (
-            f"Held out {len(rows):,} rows in {np.count_nonzero(np.diff(held * 1) > 0)} contiguous blocks from a fit "
-            f"to {len(training):,} others. The saved model is fitted to all rows."
-        )
-    linear = make_pipeline(StandardScaler(), LinearRegression()).fit(samples.X[training], samples.Y[training])
-    X = test.X[rows]
-    outside = float(judged.outside(X).mean()) if hasattr(judged, "outside") else 0.0
-    return Fit(
-        model, samples, test, rows, judged.predict(X).reshape(len(X), -1), linear.predict(X), outside, method
+        held = held_out_rows(len(X), blocks)
+        test, rows, training = samples, everything[held], everything[~held]
+        method = [
+            f"Held out {len(rows):,} rows in {np.count_nonzero(held[1:] > held[:-1])} contiguous blocks."
+        ]
+    if learner is None:
+        learner = choose_learner(X[training], y[training])
+        method.append("Chose the learner by trial fits without those rows. --learner or --set overrides it.")
+    most = most or (_KERNEL_ROWS if isinstance(learner, SupportVectorLS) else len(X))
+    used, training = thinned(everything, most), thinned(training, most)
+    model = fitted(learner, X[used], y[used])
+    judged = model if validation else fitted(learner, X[training], y[training])
+    method.append(
+        f"The saved model is fitted to {most:,} rows drawn from the whole log. --rows allows more."
+        if most < len(X)
+        else "The saved model is fitted to all rows."
     )
+    linear = make_pipeline(StandardScaler(), LinearRegression()).fit(X[training], samples.Y[training])
+    queries = test.X[rows]
+    if hasattr(judged, "outside") and (share := judged.outside(queries).mean()):
+        method.append(f"{share:.1%} of the held-out rows lie outside the data that was fitted.")
+    predicted = judged.predict(queries).reshape(len(rows), -1)
+    return Fit(model, samples, test, rows, predicted, linear.predict(queries), method)
 
 
 def check_outputs(logs: list[Path], model: Path, picture: Path) -> None:

@@ -43,9 +43,9 @@ def _units(trials: Trials) -> str:
 
 
 def _after_and_before(trials: Trials) -> list[tuple[str, str]]:
-    """The first method and the baseline to hold it against, each with its colour."""
-    after, *others = trials
-    before = ["mass_only"] if "mass_only" in others else others[:1]
+    """`learned`, or else the best method, and `mass_only`, or else the worst; each with its colour."""
+    after, *others = sorted(trials, key=lambda method: (method != "learned", rms(_error(trials[method]))))
+    before = ["mass_only"] if "mass_only" in others else others[-1:]
     return list(zip([after, *before], (BLUE, ORANGE), strict=False))
 
 
@@ -120,7 +120,7 @@ def ranking(trials: Trials) -> Figure:
     sizes = np.array([rms(error) for error in errors.values()])
     factor, units = scale_for(np.nanmin(sizes) * 10, _units(trials))
     figure, (axes,) = panels(HALF, max(_HEIGHT, 0.8 + 0.22 * len(errors)), margins=(1.7, 0.75, 0.5, 0.1))
-    rows, first = np.arange(len(errors)), next(iter(trials))
+    rows, first = np.arange(len(errors)), _after_and_before(trials)[0][0]
     axes.barh(
         rows,
         sizes * factor,
@@ -186,13 +186,13 @@ def self_tuning(entry: Entry) -> Figure:
 
 
 def frequency_response(entry: Entry) -> Figure:
-    figure, (gain, phase) = panels(HALF, _HEIGHT, 2, sharex=True, gaps=(0, 0.2), height_ratios=[3, 2])
+    figure, (gain, phase) = panels(WIDE, 2.6, 1, 2, sharex=True, gaps=(1.0, 0))
     shown = entry["frequency"] > 0
     frequency, response = entry["frequency"][shown], entry["response"][shown]
     factor, units = scale_for(np.abs(response), entry.units["response"])
     gain.plot(frequency, np.abs(response) * factor, color=BLUE)
     phase.plot(frequency, np.degrees(np.unwrap(np.angle(response))), color=BLUE)
-    gain.set(ylabel=label("gain", units))
+    gain.set(xlabel="frequency (Hz)", ylabel=label("gain", units), xmargin=0)
     phase.set(xlabel="frequency (Hz)", ylabel="phase (°)", xmargin=0)
     phase.locator_params("y", nbins=4, steps=[1, 4.5, 9, 10])
     if "cutoff" in entry.attrs:
@@ -242,11 +242,9 @@ def force_map(entry: Entry, training: Entry | None) -> Figure:
 
 
 def _plot_coverage(axes: Axes, training: Entry, like: Axes) -> None:
-    counts, *edges = np.histogram2d(
-        *training["X"].T[:2],
-        (100, 50),
-        (like.get_xlim(), like.get_ylim()),
-        weights=training.get("sample_weight"),
+    limits = (like.get_xlim(), like.get_ylim())
+    counts, edges = np.histogramdd(
+        training["X"][:, :2], (100, 50), limits, weights=training.get("sample_weight")
     )
     mesh = axes.pcolormesh(
         *edges,

@@ -15,6 +15,7 @@ from ._sketches import failure_frame, sketches
 
 MAX_PICTURES = 80
 _TRAFFIC_LINES = 200
+_LEADING = ("test_unseen_move", "test_planar_steps")
 
 
 @dataclass
@@ -38,8 +39,9 @@ def write_report(folder: str | os.PathLike[str], out: Path | None = None) -> Pat
     """Write `report.html` from what the run's folder holds, and return its path."""
     run = load_run(Path(folder))
     sections = [_section(record, f"test-{number}") for number, record in enumerate(run.records, 1)]
+    sections.sort(key=lambda section: (not section.troubled, section.record.name not in _LEADING))
     room = MAX_PICTURES
-    for section in sorted(sections, key=lambda section: not section.troubled):
+    for section in sections:
         section.pictures = [render(sketch) for sketch in section.sketches[:room]]
         room -= len(section.pictures)
     unrecorded = {path.name: message for path, message in run.damaged.items()} | _unrecorded_failures(run)

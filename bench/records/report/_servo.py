@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -130,7 +131,7 @@ def frame(entry: Entry) -> Figure:
     """The frame as the camera gave it, and the detection enlarged beside it."""
     image = entry["image"].squeeze()
     image = image[..., 2::-1] if image.ndim == 3 else image  # OpenCV's order is blue, green, red
-    grey = {"cmap": "gray", "vmin": 0, "vmax": 255 if image.dtype == np.uint8 else None}
+    grey: dict[str, Any] = {"cmap": "gray", "vmin": 0, "vmax": 255 if image.dtype == np.uint8 else None}
     centre = entry.attrs.get("centre_px")
     if centre is None:
         figure, axes = panels(HALF, 4.1, margins=(0.05, 0.05, 0.05, 0.3))

@@ -88,7 +88,7 @@ def _moves(name: str, experiments: Mapping[str, Trials]) -> Iterator[Sketch]:
         return
     caption = "Reference minus position. The lowest panel has a scale of its own." if len(trials) > 1 else ""
     yield Sketch(f"Tracking error over time: {name}", caption, partial(_motor.tracking, trials))
-    if len(trials) > 1:
+    if len(trials) > 2:
         caption = "All on the same move. Bars end at the RMS error; ticks mark the peak."
         yield Sketch(f"Methods side by side: {name}", caption, partial(_motor.ranking, trials))
     caption = "Amplitude density of the error. A peak that remains is a disturbance that was not learnt."
