@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 
 from bench.control.servoing import (
-    ALL_METHODS,
-    DEFAULT_METHODS,
     FittedServo,
     HandEye,
     Samples,
@@ -34,7 +32,7 @@ def trained(hand_eye: HandEye, shared: Shared, learner: Any, full: bool) -> tupl
     """The run's one exploration, and every method fitted on it."""
     key = f"{hand_eye.axes} {hand_eye.settings!r}"
     samples = shared(f"servo samples {key}", lambda: explore(hand_eye))
-    methods = ALL_METHODS if full else DEFAULT_METHODS
+    methods = hand_eye.settings.methods(full)
     key += f" {type(learner)} {learner.get_params()}"
     return samples, shared(f"servos {key}", lambda: fit_servos(samples, hand_eye.settings, methods, learner))
 

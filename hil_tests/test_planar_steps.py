@@ -20,7 +20,8 @@ def test_planar_steps(hand_eye, servo_learner, shared, record, seed, full):
     _arm.require_above_noise(record, _arm.still_scene(hand_eye, shared), "step_error")
     samples, servos = _arm.trained(hand_eye, shared, servo_learner, full)
     _arm.archive_training(record, "planar", samples, servos)
-    _arm.archive_domains(record, samples, servos["local_linear"])
+    if "local_linear" in servos:
+        _arm.archive_domains(record, samples, servos["local_linear"])
     if isinstance(servo_learner, Learner):
         record.ship("planar_servo", PlanarModel.of(servos["learned"], samples, hand_eye))
 

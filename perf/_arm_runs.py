@@ -8,6 +8,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
+import tomli_w
 
 from bench.records import Run, load_run
 
@@ -15,13 +16,16 @@ MODULES = ("detector_scatter", "planar_steps", "servo_loop", "servo_stability", 
 PLANAR = ("-k", "test_planar_steps and not few_poses")
 
 
-def run_arm(folder: str, rig: str, *arguments: str, seed: int = 0) -> Run:
-    """One run, without its report, with the records in a new folder under `folder`."""
-    records = tempfile.mkdtemp(dir=folder)
+def run_arm(folder: str, extends: str, *arguments: str, seed: int = 0, **tables: object) -> Run:
+    """One run, without its report, on a packaged rig with `tables` laid over it."""
+    records, rig = tempfile.mkdtemp(dir=folder), Path(folder) / "rig.toml"
+    rig.write_text(tomli_w.dumps({"extends": extends, **tables}))
     modules = [str(resources.files("bench.hil_tests") / f"test_{name}.py") for name in MODULES]
     options = [f"--hil-rig={rig}", f"--hil-seed={seed}", f"--hil-records={records}", "-p", "no:cacheprovider"]
     with redirect_stdout(io.StringIO()), mock.patch("bench.records.report.write_report"):
-        pytest.main([*modules, *options, *arguments])
+        status = pytest.main([*modules, *options, *arguments])
+    if status == pytest.ExitCode.INTERRUPTED:
+        raise KeyboardInterrupt
     return load_run(next(Path(records).iterdir()))
 
 

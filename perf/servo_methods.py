@@ -14,11 +14,10 @@ def by_method(found: dict[str, float], name: str) -> list[float | str]:
 
 
 def knocked(folder: str, model: Path, turn_deg: list[int]) -> list[object]:
-    rig = Path(folder) / "knocked.toml"
-    rig.write_text(f'extends = "sim"\n[plant.cameras.left]\nturn_deg = {turn_deg}\n')
+    plant = {"cameras": {"left": {"turn_deg": turn_deg}}}
     row: list[object] = [turn_deg]
     for name, arguments in (("frozen_step_error", [f"--hil-model={model}"]), ("step_error", PLANAR)):
-        run = run_arm(folder, str(rig), *arguments)
+        run = run_arm(folder, "sim", *arguments, plant=plant, servo={"baselines": []})
         row += [values(run)[name], "passes" if run.passed else "fails"]
     return row
 

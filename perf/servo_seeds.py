@@ -26,11 +26,18 @@ TARGETS = [
 
 
 def main() -> None:
-    selections = {"sim": ("-k", "not servo_loop and not fails"), "sim-noisy": PLANAR, "sim-warped": PLANAR}
+    runs = {
+        "sim": (("--hil-full", "-k", "not servo_loop and not fails"), ["local_linear", "calibrated"]),
+        "sim-noisy": (PLANAR, ["calibrated"]),
+        "sim-warped": (PLANAR, ["calibrated"]),
+    }
     with tempfile.TemporaryDirectory() as folder:
         found = {
-            rig: [values(run_arm(folder, rig, "--hil-full", *selection, seed=seed)) for seed in range(SEEDS)]
-            for rig, selection in selections.items()
+            rig: [
+                values(run_arm(folder, rig, *words, seed=s, servo={"baselines": baselines}))
+                for s in range(SEEDS)
+            ]
+            for rig, (words, baselines) in runs.items()
         }
     rows = []
     for rig, name, target in TARGETS:

@@ -171,6 +171,7 @@ def test_an_unknown_method_names_the_nearest():
         ({"plane": "zx"}, r"servo\.plane"),
         ({"step_px": 200}, "above max_step_px"),
         ({"planar_poses": 10**6}, r"servo\.planar_poses"),
+        ({"baselines": ["afine"]}, r"servo\.baselines"),
         ({"frame": 2}, "did you mean 'frames'"),
         ({"learner": "no_such_module:make"}, r"servo\.learner: cannot call"),
         ({"learner": "builtins:dict"}, "no scikit-learn estimator"),

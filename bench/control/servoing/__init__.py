@@ -7,17 +7,16 @@ from ._forms import FittedServo, LocalServo, SmoothServo, default_learner
 from ._frozen import PlanarModel
 from ._hand_eye import HandEye, View
 from ._loop import Controller, LoopTrial, PathTrial, measure_response
-from ._methods import ALL_METHODS, DEFAULT_METHODS, fit_servos
+from ._methods import fit_servos
 from ._plan import plan_duty
 from ._references import Steps, unseen_path, unseen_runs, unseen_steps
 from ._samples import Samples
 from ._servo import Servo, UnsafeModel
-from ._settings import ServoSettings
+from ._settings import ALL_METHODS, ServoSettings
 from ._steps import Scatter, StepTrial, measure_scatter, run_steps
 
 __all__ = [
     "ALL_METHODS",
-    "DEFAULT_METHODS",
     "Atlas",
     "Contraction",
     "Controller",

@@ -13,12 +13,9 @@ from ._samples import Samples
 from ._servo import Servo
 from ._settings import ServoSettings
 
-DEFAULT_METHODS = ("learned", "local_linear", "affine")
-ALL_METHODS = (*DEFAULT_METHODS, "calibrated", "broyden")
-
 
 def fit_servos(
-    samples: Samples, settings: ServoSettings, methods: Iterable[str] = DEFAULT_METHODS, learner: Any = None
+    samples: Samples, settings: ServoSettings, methods: Iterable[str], learner: Any = None
 ) -> dict[str, Servo]:
     """Fit each named method. `learner` is a scikit-learn regressor, for `learned`."""
     require_spread(samples.y - samples.y.mean(axis=0), "the training poses")

@@ -5,7 +5,6 @@ import numpy as np
 from bench.devices import ArmLimits
 from bench.signals import Signal
 
-from ._methods import ALL_METHODS, DEFAULT_METHODS
 from ._settings import ServoSettings
 
 NOMINAL_IMAGE_PX = np.array([1024.0, 768.0])
@@ -21,7 +20,7 @@ def plan_duty(settings: ServoSettings, limits: ArmLimits, n_cameras: int, full: 
     box = np.subtract(limits.box_max_m, limits.box_min_m)[list(settings.axes(2))]
     width, depth = float(np.sqrt(box[:2].prod())), min(box[2], settings.depth_m)
     pixel = width / float(np.sqrt(NOMINAL_IMAGE_PX.prod()))
-    methods = len(ALL_METHODS if full else DEFAULT_METHODS)
+    methods = len(settings.methods(full))
     legs: list[tuple[float, float, int]] = []  # how many moves, their length, and the cameras read after each
 
     def scattered(count: int, cameras: int = 1) -> None:
@@ -29,9 +28,10 @@ def plan_duty(settings: ServoSettings, limits: ArmLimits, n_cameras: int, full: 
         legs.append((count, 1.5 * gap, cameras))
 
     def steps(methods: int, cameras: int = 1) -> None:
-        scattered(settings.steps, cameras)
-        legs.append((settings.steps * (methods + 1), settings.step_px * pixel, cameras))
-        legs.append((settings.steps * (methods - 1), settings.step_px * pixel, 0))
+        count = settings.step_count(cameras)
+        scattered(count, cameras)
+        legs.append((count * (methods + 1), settings.step_px * pixel, cameras))
+        legs.append((count * (methods - 1), settings.step_px * pixel, 0))
 
     legs.append((settings.scatter_observations, 0.0, 1))
     scattered(settings.planar_poses)

@@ -29,7 +29,8 @@ class Steps:
 
 def unseen_steps(atlas: Atlas, settings: ServoSettings, seed: int, inset_px: float = INSET_PX) -> Steps:
     """Steps from anywhere in the region, in any direction, that shift the target by about `step_px`."""
-    rng, length_px, count = np.random.default_rng([seed, 1]), settings.step_px, settings.steps
+    rng, length_px = np.random.default_rng([seed, 1]), settings.step_px
+    count = settings.step_count(len(atlas.samples.image_sizes))
 
     def ends(starts: Array) -> Array:
         direction = rng.normal(size=starts.shape)

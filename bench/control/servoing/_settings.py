@@ -1,7 +1,7 @@
 """The table `[servo]` of a rig file."""
 
 import pkgutil
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
@@ -9,6 +9,8 @@ from bench.errors import RigFileError
 from bench.settings import Positive, Settings, Vector3
 
 Count = Annotated[int, Field(ge=1, le=10_000)]
+Baseline = Literal["local_linear", "affine", "calibrated", "broyden"]
+ALL_METHODS = ("learned", *get_args(Baseline))
 
 
 class ServoSettings(Settings):
@@ -27,10 +29,12 @@ class ServoSettings(Settings):
     response_poses: Annotated[int, Field(ge=60, le=2000)] = 80
 
     learner: Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")] = "bench.control.servoing:default_learner"
+    baselines: tuple[Baseline, ...] | None = None
     local_models: Annotated[int, Field(ge=1, le=1000)] = 64
 
     scatter_observations: Annotated[int, Field(ge=10, le=10_000)] = 40
     steps: Count = 200
+    stereo_steps: Count | None = None
     step_px: Positive = 50.0
     max_step_px: Positive = 100.0
     tolerance_px: Positive = 0.5
@@ -54,6 +58,15 @@ class ServoSettings(Settings):
         if not all(hasattr(estimator, method) for method in ("fit", "predict", "get_params")):
             raise RigFileError(f"servo.learner: {self.learner!r} returned no scikit-learn estimator")
         return estimator
+
+    def methods(self, full: bool = False) -> tuple[str, ...]:
+        """`learned`, then the baselines that it is compared with."""
+        if self.baselines is None:
+            return ALL_METHODS if full else ALL_METHODS[:3]
+        return ("learned", *dict.fromkeys(self.baselines))
+
+    def step_count(self, n_cameras: int) -> int:
+        return self.steps if n_cameras == 1 else self.stereo_steps or self.steps
 
     def axes(self, n_cameras: int) -> tuple[int, ...]:
         """The base axes that the arm moves along: the plane's two, then its normal if depth can be seen."""
