@@ -24,6 +24,7 @@ class Candidates:
         self, products: list[Product], ridge: np.ndarray, X: np.ndarray, given: np.ndarray, resolution: int
     ) -> None:
         self.products, self.ridge, self.X, self.given = products, ridge, X, given
+        self.smoothing = 0.0  # the ridge of the piecewise-linear products, which follows the noise
         self.factors, self.resolution = tabulate(products), resolution
         self.swept = [
             p for p, product in enumerate(products) if len(product) < 3 and only(Kind.RAMP, product)
@@ -48,6 +49,15 @@ class Candidates:
     def ramps(self, p: int) -> Ramps:
         return self._on(*(factor.column for factor in self.products[p]))
 
+    def distinct(self) -> float:
+        """Roughly how many candidates differ enough to count as separate tests."""
+        count, some = 30.0 * len(self.swept), np.arange(0, len(self.X), len(self.X) // 40 + 1)
+        for p in self.sampled:
+            squares = self.terms(p * len(self.X) + some)(self.X[some]) ** 2
+            overlap = (squares.sum() - squares.trace()) / (squares.trace() * len(some) + 1e-300)
+            count += 10 + 3 / max(overlap, 3 / len(self.X))
+        return count
+
     def terms(self, ids: np.ndarray) -> Terms:
         return Terms(self.factors, ids // len(self.X), self.X[ids % len(self.X)])
 
@@ -63,7 +73,7 @@ class Candidates:
         if not self.planar:
             return out + self.terms(ids).times(self.X, weights)
         for p, part, samples in self._by_product(ids):
-            self.ramps(p).add(samples, weights[part], out)
+            out += self.ramps(p).values(samples, weights[part])
         return out
 
     def propose(
@@ -127,7 +137,7 @@ class Candidates:
             scores = gain / (norm + 1e-14 * norm.max() + 1e-300)
             cells = count * (0.7 / len(singles + pairs) + 0.7 * (used[p] + 1) / (len(chosen) + 3))
             peaks = ramps.peaks(scores, int(cells) + 1, rng)
-            ids.append(p * n + peaks)
+            ids.append(p * n + ramps.first.order[peaks])
             merits.append(scores[peaks])
         return np.concatenate(ids)[np.argsort(-np.concatenate(merits))[:count]]
 
@@ -135,8 +145,10 @@ class Candidates:
         """The matrix whose quadratic form in the weights of `ids` is the ridge penalty."""
         matrix = np.zeros((len(ids), len(ids)))
         for p, part, samples in self._by_product(ids):
-            if self.ridge[p]:
-                matrix[part, part] = self.ridge[p] * self.terms(ids[part])(self.X[samples])
+            if ridge := self.ridge[p] or (self.smoothing if p in self.swept else 0):
+                shaped = self.factors[self.factors[:, 1] != Kind.LINEAR]  # linear factors have no centre
+                terms = Terms(shaped, np.full(len(samples), p), self.X[samples])
+                matrix[part, part] = ridge * terms(self.X[samples])
         return matrix
 
     def normal_equations(
@@ -165,8 +177,8 @@ class Candidates:
                     block *= np.sqrt(weights[rows, None])
                 upper = blas.dsyrk(1.0, block.T, 1.0, upper, overwrite_c=True)
             gram[f:, f:] = symmetric(upper)
-            if self.ridge.any():
-                gram[f:, f:] += self.penalty(ids)
+        if self.smoothing or self.ridge.any():
+            gram[f:, f:] += self.penalty(ids)
         gram[:, :f], gram[:f] = crossed[:, :f], crossed[:, :f].T
         return gram, crossed[:, f:]
 

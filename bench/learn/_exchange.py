@@ -4,44 +4,19 @@ A round proposes a pool of candidates, adds the best of them one by one and drop
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
-from scipy.spatial import KDTree
-from scipy.special import chdtri
 
 from ._candidates import Candidates
-from ._complexity import FEW, NOISE_DECAY, correlation_time, folds
+from ._complexity import FEW
+from ._noise import CORRELATED, Fit, NoiseTest, held_out, validated_size
 from ._pool import Pool
 
 PROBES = 7  # white-noise targets, from which the candidates' remaining norms are estimated
 ROUNDING = 1e-20  # a mean squared error, of standardised outputs, that is as good as none
-TRIED = np.array(
-    [0.0, 2, 4, 7, 12]
-)  # logarithms of the numbers of tests between which quantiles are interpolated
-STRETCHES = 20  # what stays alike for longer than this share of the samples is not taken for noise
-HELD_FOLD = 2
-CORRELATED = 0.2  # successive residuals that correlate more than this are not taken for white
-
-
-@dataclass(frozen=True)
-class Fit:
-    """A model and the evidence on it. Errors are weighted sums of squares."""
-
-    ids: np.ndarray
-    weights: np.ndarray
-    error: float
-    objective: float  # the error plus the ridge penalty
-    correlation: float  # between successive residuals
-    time: float  # how many of them carry one sample's worth of evidence
-    samples: float  # how many the weights leave, in effect
-    outputs: float  # how many independent ones there are, in effect
-    tested: bool  # whether the insignificant indicators have been dropped
-    held_out: float  # the error on the samples of weight zero
-    residual: np.ndarray | None  # weighted, with the probes
-
-    def __len__(self) -> int:
-        return len(self.ids)
+MANY = 20_000  # samples from which a round with dense kernels is costly
+ROUGHNESS = 3.0  # the mean squared slope expected of standardised outputs over an input's range
+SETTLED = 0.98  # a round of exchange that leaves more of the error than this halves the rounds left
 
 
 @dataclass
@@ -55,6 +30,7 @@ class Search:
     significance: float | None
     noise_variance: float | None
     rng: np.random.Generator
+    smooth: bool
 
     def __post_init__(self) -> None:
         self.outputs = self.Y.shape[1]
@@ -63,152 +39,83 @@ class Search:
         self.rounding = ROUNDING * self.sample_weights.sum()
         self.penalised = bool(self.candidates.ridge.any())
         self.root_weights = np.sqrt(self.sample_weights)[:, None]
+        offer = self.candidates
+        sizes = offer.given.shape[1], len(offer.products), offer.count, offer.distinct()
+        self.test = NoiseTest(
+            self.significance or 1, self.noise_variance, self.penalised, *sizes, self.rounding
+        )
 
     def run(self, cap: int, start: np.ndarray) -> Fit:
         """The best model of at most `cap` indicators, from the indicators `start` on."""
         if self.significance is not None:
             spare = np.count_nonzero(self.sample_weights) - self.candidates.given.shape[1]
             cap = min(cap, max(0, spare if self.penalised or self.noise_variance else spare - 2))
-        path = self._grow(cap, start) if self.candidates.count else [self._solve(start)]
-        if not len(path[-1]):
-            return path[-1]
-        if self.significance is None:
-            return self._polish(path[-1], cap)
-        best = self._best(path)
+        path = self._grow(cap if self.candidates.count else 0, start)
+        if self.significance is None or not len(path[-1]):
+            return self._exchange(path[-1], cap, test=False)[-1]
+        best, generous = self.test.best(path), self.test.best(path, white=True)
+        doubtful = best is not generous or not self._clear(best)
+        if doubtful and best.correlation > CORRELATED and (held := held_out(self.candidates.X)) is not None:
+            # Smooth noise looks like signal along one pass, and signal like noise. Another pass tells.
+            trial = replace(self, sample_weights=self.sample_weights * ~held, significance=None)
+            size = validated_size(trial._grow(len(generous), start[:0], first=2), len(best), len(generous))
+            if size != len(best):
+                above = next(fit for fit in path if len(fit) >= size)
+                return self._exchange(self._round(above, 0, size), size, test=True)[-1]
         larger = next((fit for fit in path if len(fit) > len(best)), best)
-        if (limit := self._validated_size(best)) < len(best):
-            path, larger = [path[0]], self._round(best, 0, limit)
-        path = [fit for fit in path if len(fit) <= len(larger)]
-        return self._best([*path, *self._shrink(larger)])
+        fits = [fit for fit in path if len(fit) < len(larger)] + self._exchange(
+            larger, len(larger), test=True
+        )
+        fit = fits[-1]
+        while not (self._clear(fit) or self.penalised) and len(fit) > 0.6 * len(self.test.best(fits)):
+            fits[-1] = replace(fit, residual=None)
+            fits.append(fit := self._round(fit, len(fit) // 8 + 2, int(0.75 * len(fit)), test=True))
+        best = self.test.best(fits)
+        return min([best, *(fit for fit in fits if fit.error <= self.goal)], key=len)
 
-    def _grow(self, cap: int, start: np.ndarray, fast: bool = False) -> list[Fit]:
+    def _grow(self, cap: int, start: np.ndarray, first: int = 0) -> list[Fit]:
         """Ever larger models, until the cap, the goal, or well past the last one that was worth its size."""
-        path = [self._solve(start[:0])]
-        fit = self._solve(start) if len(start) else path[0]
+        path = [fit := self._solve(start[:0])]
         if len(start):
-            path.append(fit := self._round(fit, len(fit) // 3 + 4, cap))
-        first = 2 if fast else 24 if self.candidates.swept else 64
+            path.append(fit := self._round(self._solve(start), len(start) // 3 + 4, cap))
+        first, testing = first or (24 if self.candidates.swept else 64), self.significance is not None
         while len(fit) < cap and fit.error > max(self.goal, self.rounding):
-            size = min(cap, max(first, 2 * len(fit)))
+            size = max(first, 2 * len(fit))
             size = cap if size > 0.8 * cap else size
-            last = size == cap and self.significance is not None and not (fast or self._patience(fit))
-            grown = self._round(fit, size - len(fit) + size // 4, size, test=last)
+            final = testing and size == cap and not self._patience(fit)
+            grown = self._round(fit, size - len(fit) + size // 4, size, test=final)
             if grown.objective >= fit.objective:
                 break
             stalled = len(grown) < 1.1 * len(fit) and grown.objective > 0.8 * fit.objective
             path[-1] = replace(fit, residual=None)
             path.append(fit := grown)
-            if (
-                last
-                or stalled
-                or len(fit) == cap
-                or (self.significance is not None and len(fit) > 2 * len(self._best(path)) + 60)
-            ):
+            if final or stalled or (testing and len(fit) > 2 * len(self.test.best(path, white=True)) + 60):
                 break
         return path
 
-    def _polish(self, fit: Fit, cap: int) -> Fit:
-        """Exchange indicators while that pays."""
-        for _ in range(self._patience(fit) if len(fit) else 0):
-            before, trial = fit, self._round(fit, len(fit) // 3 + 4, cap)
-            fit = trial if trial.objective < fit.objective else fit
-            if fit.objective > 0.98 * before.objective:
-                break
-        return fit
+    def _exchange(self, fit: Fit, cap: int, test: bool) -> list[Fit]:
+        """Exchange indicators while that pays. With `test`, also drop the insignificant until none is left."""
+        path, rounds = [fit], self._patience(fit)
+        unsettled = test and not fit.tested
+        while len(fit) and (rounds > 0 or unsettled):
+            trial = self._round(fit, len(fit) // 3 + 4, min(cap, len(fit) + 2) if test else cap, test)
+            unsettled = test and len(trial) < 0.95 * len(fit) and rounds > -6
+            rounds = rounds - 1 if trial.objective < SETTLED * fit.objective else min(rounds // 2, rounds - 1)
+            if trial.objective < fit.objective or len(trial) < len(fit) or test > fit.tested:
+                path[-1] = replace(fit, residual=None)
+                path.append(fit := trial)
+        return path
 
     def _patience(self, fit: Fit) -> int:
         """How many rounds of exchange are worth their time. Tuned widths have already cost far more."""
         if self.penalised:
-            return 6 if len(self.Y) < 20_000 else 2
+            return 8 if len(self.Y) < MANY else 1
         return (2 if len(fit) > 100 else 4) if self.candidates.swept else 0
 
-    def _shrink(self, fit: Fit) -> list[Fit]:
-        """Exchange indicators and drop the insignificant; try smaller models too if the noise is not white."""
-        path = [fit]
-        for _ in range(self._patience(fit) + 6 if self._patience(fit) or not fit.tested else 0):
-            before, fit = fit, self._round(fit, len(fit) // 3 + 4, len(fit), test=True)
-            path.append(fit)
-            settled = len(fit) >= 0.95 * len(before)
-            if not len(fit) or (
-                settled and (fit.objective > 0.98 * before.objective or len(path) > self._patience(fit))
-            ):
-                break
-        while len(fit) and fit.correlation > CORRELATED and not self.penalised:
-            if len(fit) < 0.6 * len(self._best(path)) or self._clear(fit):
-                break
-            path[-1] = replace(fit, residual=None)
-            path.append(fit := self._round(fit, len(fit) // 8 + 2, int(0.75 * len(fit)), test=True))
-        return path
-
     def _clear(self, fit: Fit) -> bool:
-        """Whether the model is too small to take up correlated noise, or the noise too faint to matter."""
-        faint = not self._patience(fit) and fit.error < 1e-3 * self.total
-        return faint or fit.samples * (1 - fit.correlation) > 200 * len(fit)
-
-    def _prices(self, size: int, fit: Fit) -> np.ndarray:
-        """For the first `size` indicators, the fall in log error that marks each as more than noise."""
-        m = np.arange(1, size + 1)
-        if self.penalised:  # the ridge keeps the noise out; an indicator only has to matter
-            return np.full(size, 0.1 / fit.samples)
-        # The best of many candidates is tested, though neighbouring ones are much alike.
-        tried = np.minimum(10 * (m + len(self.candidates.products)), max(self.candidates.count, 1))
-        knots = np.geomspace(tried[0], tried[-1], 6) if size else np.ones(1)
-        quantile = np.interp(
-            np.log(tried), np.log(knots), chdtri(fit.outputs, (self.significance or 1) / knots)
-        )
-        if self.noise_variance:
-            return quantile * self.noise_variance
-        freedom = fit.samples - self.candidates.given.shape[1] - m - 0.5
-        return quantile / (fit.outputs * np.maximum(freedom, 0.25))
-
-    def _misfit(self, objective: np.ndarray) -> np.ndarray:
-        objective = np.maximum(objective, self.rounding)
-        return objective if self.noise_variance and not self.penalised else np.log(objective)
-
-    def _best(self, fits: list[Fit]) -> Fit:
-        """The model of the best penalised likelihood, or the smallest of those that reach the goal."""
-        fits = sorted(fits, key=lambda fit: (len(fit), -fit.objective))
-        sizes, errors = np.array([len(fit) for fit in fits]), np.array([fit.objective for fit in fits])
-        prices = np.append(0, np.cumsum(self._prices(sizes[-1], fits[-1])))[sizes]
-        correlations = np.array([fit.correlation for fit in fits]) * (not self.penalised)
-        # Noise is taken for a first-order autoregression: a model must improve on the previous sample's guess.
-        guess = np.clip(1 - STRETCHES / len(self.Y), 0, correlations)
-        best = int(np.argmin(self._misfit(errors * (1 - guess * (2 * correlations - guess))) + prices))
-        if best + 1 < len(fits) and correlations.max() > CORRELATED:
-            if self._revisited:  # then a model cannot hide the correlation, which only thins the evidence
-                times = np.array([fit.time for fit in fits])
-                best = max(best, int(np.argmin(self._misfit(errors) + prices * (2 * times - 1))))
-            decay = np.log(errors) + NOISE_DECAY * np.log(sizes + 1) + prices * (not self.noise_variance)
-            if decay[best:].min() < decay[best] - 2:  # far steeper than fitting a random walk
-                best += int(np.argmin(decay[best:]))
-        return next((fit for fit in fits[:best] if fit.error <= self.goal), fits[best])
-
-    @cached_property
-    def _revisited(self) -> bool:
-        """Whether most held-out samples are nearest to one that does not border on their own stretch."""
-        X = self.candidates.X
-        stride = len(X) // 1000 + 1
-        X, held = X[::stride] / (np.ptp(X, axis=0) + 1e-300), folds(len(X))[::stride] == HELD_FOLD
-        kept, queries = np.flatnonzero(~held), np.flatnonzero(held)
-        nearest = kept[KDTree(X[kept]).query(X[queries])[1]]
-        return bool(np.mean(abs(nearest - queries) > len(X) / 20) > 0.5)
-
-    def _validated_size(self, fit: Fit) -> int:
-        """The size that held-out stretches of time support, where the noise is correlated and they can tell.
-
-        Smooth noise looks like signal along one pass. Only another pass through the same inputs exposes it.
-        """
-        if not len(fit) or fit.correlation < CORRELATED or self._clear(fit) or not self._revisited:
-            return len(fit)
-        held = folds(len(self.Y)) == HELD_FOLD
-        trial = replace(self, sample_weights=self.sample_weights * ~held)
-        path = trial._grow(len(fit), fit.ids[:0], fast=True)
-        errors = np.array([each.held_out for each in path])
-        if errors[-1] < min(2 * errors.min(), 0.05 * errors[0]):
-            return len(fit)
-        tolerated = 1.1 * errors.min() if errors.min() < 0.9 * errors[0] else errors[0]
-        last = np.flatnonzero(errors <= tolerated)[-1] if tolerated < errors[0] else 0
-        return len(fit) if last == len(path) - 1 else len(path[last])
+        """Whether the noise is white, the model too small to take it up, or too faint to be worth the time."""
+        faint = fit.error < self.total * (1e-2 if self.penalised else 0 if self.candidates.swept else 1e-3)
+        return fit.correlation < CORRELATED or faint or fit.samples * (1 - fit.correlation) > 200 * len(fit)
 
     def _pool(self, ids: np.ndarray) -> tuple[Pool, np.ndarray]:
         targets = self.weighted
@@ -226,12 +133,17 @@ class Search:
         """Add `add` indicators, then drop all but `keep`, and with `test` the insignificant too."""
         residual = self._solve(fit.ids).residual if fit.residual is None else fit.residual
         count = 2 * add + 48 if self.candidates.swept else 2 * add + 8
-        count += 100 * self.penalised
+        count += 100 * (self.penalised and len(self.Y) < MANY)
         proposed = self.candidates.propose(residual, self.outputs, fit.ids, count, self.rng)
         ids = np.concatenate([fit.ids, proposed, self.candidates.near(fit.ids, self.rng)])
+        smoothed = self.smooth and not self.penalised and bool(self.candidates.swept)
+        if smoothed:  # keeps steep ramps from cancelling on the samples and nowhere else
+            time = min((1 + fit.correlation) / (1.001 - fit.correlation), 10)
+            roughness = ROUGHNESS if test else 100 * ROUGHNESS  # a growing model's error is not yet noise
+            self.candidates.smoothing = fit.error * time / (fit.samples * self.outputs * roughness)
         pool, targets = self._pool(np.unique(ids))
         pool.use(fit.ids)
-        base = fit.objective + pool.explained
+        base = fit.objective + pool.explained + (self._penalty(*pool.solution()) if smoothed else 0)
         passes = 1 if self.candidates.swept and len(self.Y) < 30 * len(pool.ids) else 2
         for _ in range(passes + 2 * (self.penalised and keep <= len(fit))):
             pool.add(add, max(self.rounding, 1e-9 * fit.objective))
@@ -241,11 +153,15 @@ class Search:
             errors = max(base - pool.explained, 0) + np.concatenate([[0], np.cumsum(losses)])
             count = max(size - keep, np.count_nonzero(errors[1:] <= max(self.goal, 1e-13 * self.total)))
             if test and count < len(losses):
-                saved = np.concatenate([[0], np.cumsum(self._prices(size, fit)[::-1])])[: len(errors)]
-                count += int(np.argmin((self._misfit(errors) - saved)[count:]))
+                saved = np.concatenate([[0], np.cumsum(self.test.prices(size, fit)[::-1])])[: len(errors)]
+                count += int(np.argmin((self.test.misfit(errors) - saved)[count:]))
             pool.drop(places[:count])
             add = keep // 4 + 1
         return self._judge(pool, targets, test)
+
+    def _penalty(self, ids: np.ndarray, weights: np.ndarray) -> float:
+        own = weights[len(weights) - len(ids) :, : self.outputs]
+        return max(0.0, float(np.vdot(own, self.candidates.penalty(ids) @ own)))
 
     def _judge(self, pool: Pool, targets: np.ndarray, tested: bool = False) -> Fit:
         ids, weights = pool.solution()
@@ -258,8 +174,7 @@ class Search:
         error = objective = float(covariance.trace()) + 1e-300
         weights = weights[:, : self.outputs]
         if self.penalised:
-            own = weights[len(weights) - len(ids) :]
-            objective += max(0.0, float(np.vdot(own, self.candidates.penalty(ids) @ own)))
+            objective += self._penalty(ids, weights)
         shared = max(0.0, float(np.vdot(scaled[1:], scaled[:-1]))) if len(scaled) > FEW else 0.0
         shared /= (
             error - min(np.square(scaled[[0, -1]]).sum(), error) / 2
@@ -272,7 +187,6 @@ class Search:
             error,
             objective,
             shared,
-            correlation_time(scaled) if shared > CORRELATED else 1.0,
             min(count, self.sample_weights.sum() * error / spread),
             1 / max(np.square(covariance / error).sum(), 1 / self.outputs),
             tested,

@@ -87,7 +87,9 @@ def _all_candidates(
     matrix = terms(X) if len(X) * len(terms) <= CACHED_ENTRIES else None
 
     def correlate(vectors: np.ndarray, power: int = 1) -> np.ndarray:
-        parts = [candidates.ramps(p).correlate_all(vectors, power) for p in swept]
+        parts = [
+            ramps.correlate_all(vectors, power)[ramps.first.rank] for ramps in map(candidates.ramps, swept)
+        ]
         dense = np.zeros((len(terms), vectors.shape[1]))
         for rows in blocks(len(X), len(terms)):
             block = terms(X[rows]) if matrix is None else matrix[rows]

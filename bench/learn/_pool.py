@@ -25,7 +25,10 @@ class Pool:
         targets: np.ndarray,
         outputs: int,
     ) -> None:
-        self.ids, self.outputs, self.precise = ids, outputs, bool(candidates.ridge.any())
+        self.ids, self.outputs = ids, outputs
+        # A Gram matrix squares the condition number, which only a fair ridge keeps within its digits.
+        least = 1e-5 * weights.sum() / np.sqrt(len(weights))
+        self.precise = bool(((candidates.ridge > 0) & (candidates.ridge < least)).any())
         self.given = candidates.given.shape[1]
         if self.precise:
             self.matrix, self.targets = np.hsplit(

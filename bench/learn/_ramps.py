@@ -18,6 +18,7 @@ class Axis:
 
     values: np.ndarray
     order: np.ndarray
+    rank: np.ndarray  # each sample's place in that order
     level: np.ndarray  # each sample's place among the distinct values
     levels: np.ndarray  # the distinct values, ascending
 
@@ -27,9 +28,9 @@ class Axis:
         order = np.argsort(values)
         ordered = values[order]
         fresh = np.concatenate([[True], ordered[1:] > ordered[:-1]])
-        level = np.empty(len(X), np.int32)
-        level[order] = np.cumsum(fresh) - 1
-        return cls(values, order, level, ordered[fresh])
+        rank = np.empty(len(X), np.int64)
+        rank[order] = np.arange(len(X))
+        return cls(values, order, rank, np.cumsum(fresh, dtype=np.int32)[rank] - 1, ordered[fresh])
 
     def bins(self, knots: np.ndarray) -> np.ndarray:
         """For each level, how many of the ascending levels `knots` are at or below it."""
@@ -50,50 +51,50 @@ class Ramps:
         self.v = second.values[order] if second else np.ones(len(order))
         self.level = second.level[order] if second else np.zeros(len(order), np.int32)
 
-    def _knots(self, samples: np.ndarray) -> tuple[tuple, np.ndarray, int]:
-        """The chosen samples as points of a sweep, every sample's bin between their knots, and the bins."""
+    def _knots(self, samples: np.ndarray) -> tuple[np.ndarray, tuple, np.ndarray, int]:
+        """The chosen samples' order, their x, v and bin, each sample's bin among them, and the bin count."""
         x = self.first.values[samples]
-        rows = np.argsort(x)
+        order = np.argsort(x)
         if not self.second:
-            return (x[rows], np.ones(len(x)), self.level[: len(x)], rows), self.level, 0
-        level = self.second.level[samples[rows]]
+            return order, (x[order], np.ones(len(x)), self.level[: len(x)]), self.level, 0
+        level = self.second.level[samples[order]]
         knots = np.unique(level)
         bins = self.second.bins(knots)
-        return (x[rows], self.second.levels[level], bins[level], rows), bins[self.level], len(knots) + 1
+        return order, (x[order], self.second.levels[level], bins[level]), bins[self.level], len(knots) + 1
 
     def correlate(self, samples: np.ndarray, vectors: np.ndarray) -> np.ndarray:
         """The products of the chosen samples' kernel functions, in rows, with each column of `vectors`."""
-        knots, bins, count = self._knots(samples)
-        out = np.zeros((len(samples), vectors.shape[1]))
-        _sweep(self.x, self.v, bins, self.first.order, vectors, *knots, out, count)
-        return out
+        order, knots, bins, count = self._knots(samples)
+        out = np.empty((len(samples), vectors.shape[1]))
+        _sweep(self.x, self.v, bins, vectors.take(self.first.order, axis=0), *knots, out, count)
+        return out[np.argsort(order)]
 
-    def add(self, samples: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
-        """Add the chosen samples' kernel functions, times each column of `weights`, to `out`."""
-        (x, v, above, rows), bins, count = self._knots(samples)
-        sources = x, v, above - np.int32(count > 0), rows, np.ascontiguousarray(weights)
-        _sweep(*sources, self.x, self.v, bins, self.first.order, out, count)
+    def values(self, samples: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """At every sample, the chosen samples' kernel functions times each column of `weights`."""
+        order, (x, v, above), bins, count = self._knots(samples)
+        out, sources = np.empty((len(self.x), weights.shape[1])), weights.take(order, axis=0)
+        _sweep(x, v, above - np.int32(count > 0), sources, self.x, self.v, bins, out, count)
+        return out.take(self.first.rank, axis=0)
 
     def correlate_all(self, vectors: np.ndarray, power: int = 1) -> np.ndarray:
-        """`correlate` for every sample, with the kernel to some power."""
+        """`correlate` for every sample, in the order of x, with the kernel to some power."""
         knots, bins, count = self.v, self.level, 0
         if self.second:
             stride = -(-len(self.second.levels) // self.resolution)
             bins, count = self.level // np.int32(stride), -(-len(self.second.levels) // stride)
             knots = self.second.levels[::stride][bins]
-        out, order = np.zeros(vectors.shape), self.first.order
         x, v, knots = (self.x, self.v, knots) if power == 1 else (self.x**power, self.v**power, knots**power)
-        _sweep(x, v, bins, order, vectors, x, knots, bins, order, out, count)
+        out = np.empty(vectors.shape)
+        _sweep(x, v, bins, vectors.take(self.first.order, axis=0), x, knots, bins, out, count)
         return out
 
     def peaks(self, scores: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-        """The best-scoring sample in each of about `count` cells, on a grid laid at random."""
+        """The place of the best score in each of about `count` cells, on a grid laid at random."""
         across = max(1, round(count ** rng.uniform(0.25, 0.5))) if self.second else 1
         along = max(1, count // across)
         best = np.full((along + 1) * (across + 1), -1)
-        second = self.second or self.first
-        steps = along / len(self.first.levels), across / len(second.levels) if self.second else 0.0
-        _best_in_cells(scores, self.first.level, second.level, *steps, *rng.random(2), across + 1, best)
+        steps = along / len(self.first.levels), across / len(self.second.levels) if self.second else 0.0
+        _best_in_cells(scores, self.x, self.level, *steps, *rng.random(2), across + 1, best)
         return best[best >= 0]
 
     def gram(self, weights: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -120,16 +121,14 @@ def _sweep(
     x: np.ndarray,
     v: np.ndarray,
     source_bin: np.ndarray,
-    source_row: np.ndarray,
     weights: np.ndarray,
     a: np.ndarray,
     b: np.ndarray,
     target_bin: np.ndarray,
-    target_row: np.ndarray,
     out: np.ndarray,
     bins: int,
 ) -> None:
-    """out[t] += sum over s of weights[s] min(x[s], a[t]) min(v[s], b[t]), with x and a ascending.
+    """out[t] = sum over s of weights[s] min(x[s], a[t]) min(v[s], b[t]), with x and a ascending.
 
     A source in a lower bin than a target has v <= b, any other v >= b. Without bins, v and b are one.
     With h(x) = max(a - x, 0), the kernel is a min(v, b) - b h(x) + h(x) h(v).
@@ -139,7 +138,7 @@ def _sweep(
     tree, node = np.zeros((bins + 1, four)), np.zeros(four)
     below, passed = np.zeros((bins + 2, two)), np.zeros(two)
     for s in range(len(x)):
-        row, k, vs = np.uint64(source_row[s]), np.uint64(source_bin[s] + 1), v[s]
+        row, k, vs = np.uint64(s), np.uint64(source_bin[s] + 1), v[s]
         for j in range(lanes):
             below[k, j] += weights[row, j]
             below[k, lanes + j] += weights[row, j] * vs
@@ -150,7 +149,7 @@ def _sweep(
     for t in range(len(a)):
         at, bt = a[t], b[t]
         while s < len(x) and x[s] < at:
-            row, xs, vs = np.uint64(source_row[s]), x[s], v[s]
+            row, xs, vs = np.uint64(s), x[s], v[s]
             for j in range(lanes):
                 passed[j] += weights[row, j]
                 passed[lanes + j] += weights[row, j] * xs
@@ -164,10 +163,10 @@ def _sweep(
                         tree[np.uint64(i), j] += node[j]
                     i += i & -i
             s += 1
-        row, k = np.uint64(target_row[t]), np.uint64(target_bin[t])
+        row, k = np.uint64(t), np.uint64(target_bin[t])
         for j in range(lanes):
             whole = below[k, lanes + j] + bt * (below[bins + 1, j] - below[k, j])
-            out[row, j] += at * whole - bt * (at * passed[j] - passed[lanes + j])
+            out[row, j] = at * whole - bt * (at * passed[j] - passed[lanes + j])
         i = np.int64(target_bin[t])
         while i > 0:
             k = np.uint64(i)
@@ -189,9 +188,10 @@ def _best_in_cells(
     width: int,
     best: np.ndarray,
 ) -> None:
-    top = np.zeros(len(best))
+    top, level = np.zeros(len(best)), 0
     for i in range(len(scores)):
-        cell = int(first[i] * first_step + first_shift) * width + int(second[i] * second_step + second_shift)
+        level += i > 0 and first[i] > first[i - 1]
+        cell = int(level * first_step + first_shift) * width + int(second[i] * second_step + second_shift)
         if scores[i] > top[cell]:
             top[cell], best[cell] = scores[i], i
 

@@ -96,27 +96,24 @@ class SupportVectorLS(KernelModel):
 
     def _learn(self, X: np.ndarray, Y: np.ndarray, weights: np.ndarray, old: Expansion | None = None) -> None:
         """Fit the samples, going on from the indicators of `old`."""
-        rng = self._rng()
+        rng, n, start = self._rng(), len(X), np.zeros(0, int)
         retune = old is None or self.since_tuning_ >= self.tuned_on_
+        if old is not None:  # the indicators' centres join the samples, without weight
+            indicator = np.array([not only(Kind.LINEAR, each) for each in old.products()], bool)[old.product]
+            X = np.vstack([X, old.centres[indicator]])
+            Y, weights = np.pad(Y, ((0, len(X) - n), (0, 0)), "edge"), np.pad(weights, (0, len(X) - n))
+            start = old.product[indicator] * len(X) + np.arange(n, len(X))
         products, spread = self._products(X, Y, weights, self.fit_intercept, None if retune else old)
-        start = np.zeros(0, int)
-        if old is not None and same_form(products, old.products()):
-            indicator = np.array([not only(Kind.LINEAR, product) for product in products], bool)[old.product]
-            start = old.product[indicator] * (len(X) + indicator.sum()) + len(X) + np.arange(indicator.sum())
-            X = np.vstack([X, old.centres[indicator]])  # their centres join the samples, without weight
-            Y, weights = np.pad(Y, ((0, len(start)), (0, 0)), "edge"), np.pad(weights, (0, len(start)))
+        if old is not None and not same_form(products, old.products()):  # a constant input began to vary
+            start, retune = start[:0], True
         in_units = bool(self.tolerance or self.noise_variance)
         problem = Problem(products, X, Y, weights, self.fit_intercept, common_scale=in_units)
-        if any(is_open(factor) for product in products for factor in product):
-            real = slice(len(X) - len(start))
-            data = X[real], problem.Y[real], weights[real], problem.given[real]
-            problem.products, self.ridge_ = tune(products, *data, spread, rng)
-            retune = True
-        elif retune or len(self.ridge_) != len(products):
-            self.ridge_ = np.zeros(len(products))
         if retune:
-            self.tuned_on_ = len(X) if old is None else min(self.tuned_on_ + self.since_tuning_, self.memory)
-            self.since_tuning_ = 0
+            self.tuned_on_ = n if old is None else min(self.tuned_on_ + self.since_tuning_, 4 * self.memory)
+            self.since_tuning_, self.ridge_ = 0, np.zeros(len(products))
+            if any(is_open(factor) for product in products for factor in product):
+                data = X[:n], problem.Y[:n], weights[:n], problem.given[:n]
+                problem.products, self.ridge_ = tune(products, *data, spread, rng)
         ids, solution = self._select(problem, start, rng)
         self.expansion_ = problem.expansion(*np.divmod(ids, len(X)), solution)
         self.n_indicators_ = len(ids)
@@ -135,5 +132,5 @@ class SupportVectorLS(KernelModel):
         task = candidates, problem.Y, problem.weights, goal, self.significance, noise
         if not exchange:
             return forward(*task, self.max_indicators, plain_angle=self.algorithm == "published")
-        fit = Search(*task, rng).run(self.max_indicators, start)
+        fit = Search(*task, rng, smooth=self.significance is not None).run(self.max_indicators, start)
         return fit.ids, fit.weights

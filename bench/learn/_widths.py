@@ -91,7 +91,7 @@ class Evidence:
         return 1.0 if self.lags is None else 1 + np.exp(theta[-2]) / np.tanh(0.5 * np.exp(-theta[-1]))
 
     def first_guess(self, samples: int, amplitudes: tuple[float, ...] = (0.0, 4.0, 10.0)) -> np.ndarray:
-        """The best of a coarse grid, with all widths alike."""
+        """The best of a coarse grid of widths and amplitudes."""
         finest = 1 + np.log(samples) / max(self.sizes.max(), 1) if self.widths else 0
         widths = -0.5 * np.log(np.repeat(self.sizes, self.sizes))
         timing = [] if self.lags is None else [0.0, 1.0]
@@ -100,7 +100,11 @@ class Evidence:
             for width in np.arange(-1.0, finest, 1.0)
             for amplitude in amplitudes
         ]
-        return min(grid, key=self.value)
+        theta = min(grid, key=self.value)
+        if 1 < self.widths <= 6:  # a ripple along one input needs a much finer width there alone
+            bumps = np.eye(self.widths, len(theta))
+            theta = min([theta, *(theta + 1.5 * bumps), *(theta + 3 * bumps)], key=self.value)
+        return theta
 
     def descend(self, theta: np.ndarray, steps: int, bounds: list | None = None) -> tuple[np.ndarray, float]:
         """Minimise, until an iteration gains less than the likelihood can tell."""
