@@ -181,7 +181,8 @@ def _best_smoothing(basis: Basis, penalty: np.ndarray, X: np.ndarray, Y: np.ndar
         rest = [
             _solve(band - own_band + factor * penalty, right[:, :outputs] - own_right) for factor in factors
         ]
-        held_out[rows] = basis.evaluate(X[rows], np.hstack(rest))
+        for column, values in zip(held_out.T, basis.evaluate(X[rows], np.hstack(rest)).T, strict=True):
+            column[rows] = values
 
     fits = zip(parameters, np.hsplit(fitted, len(factors)), np.hsplit(held_out, len(factors)), strict=True)
     return float(factors[choose([Score.of(p, Y - a, Y - b, w) for p, a, b in fits], n)])

@@ -14,7 +14,9 @@ from dataclasses import dataclass
 import numpy as np
 
 FOLDS = 5
-BLOCKS = 20
+# The fold of each block. A second lap, or the way back, is never held out together with the first.
+LAYOUT = np.array([0, 1, 0, 1, 0, 1, 0, 1, 2, 3, 2, 4, 3, 2, 4, 3, 2, 4, 3, 4])
+BLOCKS = len(LAYOUT)
 FEW = 30  # samples too few for their order to mean anything
 EXACT = 1e-22  # a mean squared error, of standardised outputs, that is rounding
 NOISE_DECAY = 1.25  # fitting a random walk lowers the error as 1 / parameters; a steeper fall is signal
@@ -54,9 +56,8 @@ def _block_edges(n: int) -> np.ndarray:
 
 
 def folds(n: int) -> np.ndarray:
-    """The fold of each of `n` samples: the blocks take turns."""
-    sizes = np.diff(_block_edges(n))
-    return np.repeat(np.arange(len(sizes)) % FOLDS, sizes)
+    """The fold of each of `n` samples."""
+    return np.repeat(LAYOUT, np.diff(_block_edges(n))) if n > FEW else np.arange(n) % FOLDS
 
 
 def distinct(X: np.ndarray, Y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -124,7 +125,7 @@ def choose(scores: Sequence[Score], n: int) -> int:
     if (
         validated > best
         and _beats(scores[validated], scores[0], 2.5)
-        and _beats(scores[validated], scores[best], 1)
+        and _beats(scores[validated], scores[best], 1.7)
     ):
         best = validated
 

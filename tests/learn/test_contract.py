@@ -127,6 +127,15 @@ def test_a_sweep_in_time_order_is_still_learnt(learner):
     assert np.std(learner.fit(x[:, None], y + noise).predict(x[:, None]) - y) < 0.04
 
 
+@pytest.mark.parametrize("back", [1, -1], ids=["second lap", "way back"])
+def test_a_ripple_that_a_second_pass_repeats_is_signal(learner, back):
+    x = np.linspace(0, 1, 500)
+    x = np.r_[x, x[::back]]
+    ripple, hysteresis = np.sin(75 * x), np.repeat([0.25, -0.25], 500)
+    y = ripple + hysteresis + 0.02 * np.random.default_rng(0).normal(size=1000)
+    assert np.std(learner.fit(x[:, None], y).predict(x[:, None]) - ripple) < 0.2
+
+
 def test_nan_is_named(learner):
     X, y = samples(40)
     holed = np.where(np.arange(40) == 3, np.nan, y)
