@@ -7,11 +7,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from bench.records import Recorder, load_run
+from bench.records.trends import find_trends
 
 from ._measure import best_time, table
 
@@ -54,6 +56,18 @@ def long_move(folder: Path, samples: int) -> Path:
     return folder
 
 
+def wearing(model: Path, folder: Path) -> Iterator[tuple[object, ...]]:
+    """Nightly `verify` of one frozen model while friction rises, and what the trend says each morning."""
+    folder.mkdir()
+    for night in range(7):
+        plant = f"[plant]\nrepeat = {night}\nmotor.friction_factor = {1 + 0.002 * night}"
+        (folder / "rig.toml").write_text(f'extends = ["sim-motor"]\n{plant}\n')
+        servobench("verify", "--rig", folder / "rig.toml", "--model", model, "--records", folder)
+        trend = next(trend for trend in find_trends(folder).trends if trend.name == "verified_rms_error")
+        foretold = f"bound in about {trend.runs_to_bound} more" if trend.runs_to_bound else "-"
+        yield night + 1, f"+{0.002 * night:.1%}", trend.latest.value_text, trend.latest.bound_text, foretold
+
+
 def size(run: Path) -> str:
     records = load_run(run).records
     return f"{len(records)} records, {sum(len(record.checks) for record in records)} checks"
@@ -87,6 +101,10 @@ def main(*runs: str) -> None:
             ("replay a default run", seconds("replay", default, repeats=1)),
         ]
         table("servobench compare and replay", ("Work", "Seconds"), rows)
+        header = ("Night", "Friction", "Error", "Bound", "Trend")
+        table(
+            "Rising friction, simulated", header, wearing(default / "models/feedforward.h5", folder / "wear")
+        )
 
 
 if __name__ == "__main__":

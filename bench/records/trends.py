@@ -19,6 +19,7 @@ _RECENT_RUNS = 30
 _MOST_POINTS = 200
 _LEAST_RUNS = 5
 _SIGMAS = 3.5
+_TAU = 0.85  # enough where there are too few runs to reach those sigmas
 _LEAST_DRIFT = 0.02
 _CHANGES_SHOWN = 10
 
@@ -104,6 +105,12 @@ class Trends:
             f"{runs} run{'s' * (len(self.history) > 1)} from {first} to {last}, of which {passed:,} passed."
         )
 
+    @property
+    def too_few(self) -> str:
+        return (
+            f"A drift needs at least {_LEAST_RUNS} runs to show." if len(self.history) < _LEAST_RUNS else ""
+        )
+
     def summary(self) -> str:
         lines = [self.headline]
         if self.damaged:
@@ -123,9 +130,8 @@ class Trends:
         lines += (
             ["", *columns([("Check", "Latest", "Bound", "Trend"), *rows], right=(1,)), ""] if rows else [""]
         )
-        steady = f"{len(self.trends) - len(rows)} of {len(self.trends)} checks show no drift."
-        few = f"A drift needs at least {_LEAST_RUNS} runs to show."
-        return "\n".join([*lines, steady if len(self.history) >= _LEAST_RUNS else few])
+        calm = f"{len(self.trends) - len(rows)} of {len(self.trends)} checks show no clear drift."
+        return "\n".join([*lines, self.too_few or calm])
 
 
 def find_trends(folder: str | Path) -> Trends:
@@ -180,7 +186,7 @@ def _told_apart(trends: list[Trend], keys: list[tuple[str, str, str, bool]]) -> 
 
 
 def _drift(values: np.ndarray) -> Drift | None:
-    """Mann-Kendall's test for a steady change, and Theil-Sen's line. Few runs must all go one way."""
+    """Mann-Kendall's test for a steady change, and Theil-Sen's line."""
     if len(values) < _LEAST_RUNS:
         return None
     x = np.linspace(0, len(values) - 1, min(len(values), _MOST_POINTS)).round().astype(int)
@@ -188,7 +194,7 @@ def _drift(values: np.ndarray) -> Drift | None:
     early, late = np.triu_indices(count, 1)
     slopes = (y[late] - y[early]) / (x[late] - x[early])
     scatter = math.sqrt(count * (count - 1) * (2 * count + 5) / 18)
-    if abs(np.sign(slopes).sum()) < min(_SIGMAS * scatter, len(slopes)):
+    if abs(np.sign(slopes).sum()) < min(_SIGMAS * scatter, _TAU * len(slopes)):
         return None
     slope = float(np.median(slopes))
     start = float(np.median(y - slope * x))

@@ -95,6 +95,8 @@ def test_no_value_is_nan_and_keeps_its_row(read, cell):
         ("a,b\n1,2\n3,4\n5,6\nabout 7,8\n", r"line 5, column 'a': 'about 7' is not a number"),
         ("a (m),b\n1,2\n3 mm,4\n5,6\n7,8\n", r"'3 mm' is not a number"),
         ('a,b\n1,2\n3,"4\n5,6"\n7,8\n', r"line 3: a quote is not closed"),
+        ("a,b\n1/2/26 23:59:59,1\n2/2/26 00:00:01,2\n", r"line 3, column 'a'.*not a time in ISO form"),
+        ("a,b\n1:00:00 PM,1\n1:00:01 PM,2\n", r"line 2, column 'a'.*not a time in ISO form"),
         ("a,a\n1,2\n3,4\n", r"'a' is ambiguous: it could be #1 'a', #2 'a'"),
         ("a (m),a (mm)\n1,2\n3,4\n", r"'a' is ambiguous"),
         ("x,y\n1,2\n", r"no column 'a'. Its columns are:\n  #1 x\n  #2 y"),
@@ -135,9 +137,11 @@ def test_columns_are_found_by_number_and_without_their_group(read):
     assert read("1 2\n3 4\n").column("#2").values.tolist() == [2, 4]
 
 
-@pytest.mark.parametrize("stamp", ["2026-03-01 10:00:0{}.5", "2026-03-01T10:00:0{}Z", "10:00:0{}.250"])
+@pytest.mark.parametrize(
+    "stamp", ["2026-03-01 10:00:0{}.5", "2026-03-01T10:00:0{}Z", "10:00:0{}.250", "01.03.2026 10:00:0{}"]
+)
 def test_clock_times_become_seconds(read, stamp):
-    table = read("Timestamp,x\n" + "".join(f"{stamp.format(n)},{n}\n" for n in (1, 2, 4)))
+    table = read("Timestamp,x\n" + "".join(f"{stamp.format(n)},{n}\n" for n in (1, 2, 4)) + "Total,7\n")
     assert table.time(table.column("x")).tolist() == [0, 1, 3]
 
 

@@ -44,7 +44,7 @@ def test_the_command_orders_runs_by_time_and_names_the_drift(tmp_path, capsys):
     assert servobench("compare", tmp_path) == 0
     output = capsys.readouterr().out
     assert "rising from 1 um to 1.7 um over 8 runs; reaches its bound in about" in output
-    assert "2 of 3 checks show no drift" in output
+    assert "2 of 3 checks show no clear drift" in output
     assert "3: speed: 0 -> 1" in output
     page = (tmp_path / "trends.html").read_text(encoding="utf-8")
     assert (page.count("<svg"), page.count('class="drift"'), "<b>bold" in page) == (3, 1, False)

@@ -91,7 +91,7 @@ def _first_data(rows: _Rows, numeric: list[int]) -> int:
 
 def _scope_header(layout: Layout, rows: _Rows) -> bool:
     """TwinCAT Scope: a row for each property of the channels, with its label over every time column."""
-    above = takewhile(lambda row: row[1][0][:1].isalpha(), rows.items())
+    above = takewhile(lambda row: not is_number(row[1][0]), rows.items())
     labelled = {cells[0]: (number, cells) for number, cells in above}
     if "Name" not in labelled or not {"Starttime of export", "SampleTime[ms]"} & set(labelled):
         return False

@@ -36,7 +36,7 @@ _NUMBER = {
     for mark, group in _GROUPS.items()
 }
 _HEX = re.compile(r"0[xX][0-9a-fA-F]+")
-_CLOCK_TIME = re.compile(r"(\d{4}-\d\d-\d\d[T ])?\d+:\d\d:\d\d.*")
+_CLOCK_TIME = re.compile(r"(.*[T ])?(\d+:\d\d:\d\d.*)")
 _TRUTH = {"true": "1", "false": "0"}
 
 
@@ -76,7 +76,9 @@ def parse_cells(
         values[rows] = _clock_seconds([texts[row].replace(",", ".") for row in rows])
         for row in rows:
             if np.isnan(values[row]):
-                raise InputError(f"{where(row)}: {cells[row]!r} is not a time")
+                raise InputError(
+                    f"{where(row)}: {cells[row]!r} is not a time in ISO form, nor on the first row's date"
+                )
         return values
     numbers = {row: _plain(texts[row], units) for row in rows}
     mark = decimal or _column_mark(numbers, file_marks, where)
@@ -124,10 +126,13 @@ def _column_mark(numbers: dict[int, str], file_marks: set[str], where: Callable[
 
 
 def _clock_seconds(texts: list[str]) -> np.ndarray:
-    """Seconds since the first of some ISO dates with times, or times of day."""
+    """Seconds since the first time. A date that is not ISO may have day or month first, so it must not change."""
     cells = pd.Series(texts)
-    if "-" in texts[0][:5]:
+    if re.match(r"\d{4}[-/]", texts[0]):
         times = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
     else:
-        times = pd.to_timedelta(cells, errors="coerce")
+        date = _CLOCK_TIME.sub(r"\1", texts[0])
+        times = pd.to_timedelta(
+            cells.str.removeprefix(date).where(cells.str.startswith(date)), errors="coerce"
+        )
     return (times - times.iloc[0]).dt.total_seconds().to_numpy()

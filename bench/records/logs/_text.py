@@ -126,15 +126,17 @@ def _data_lines(lines: list[str], layout: Layout) -> list[int]:
         for number, line in enumerate(lines[layout.first_data :], layout.first_data)
         if line.strip(padding) and line not in repeats and not _COMMENT.match(line)
     ]
-    while numbers and _is_footer(split(lines[numbers[-1]], layout.separator), layout.numeric[0]):
+    first = split(lines[numbers[0]], layout.separator) if numbers else []
+    lead = next((index for index, cell in enumerate(first) if cell[:1].isdigit() or is_number(cell)), 0)
+    while numbers and _is_footer(split(lines[numbers[-1]], layout.separator), min(lead, layout.numeric[0])):
         numbers.pop()
     return numbers
 
 
-def _is_footer(cells: list[str], first_numeric: int) -> bool:
-    """Whether a row starts with a word and no digit, as "EOF" and "Total" do, where a number belongs."""
-    cell = cells[first_numeric] if first_numeric < len(cells) else cells[0]
-    return not (is_number(cell) or is_missing(cell) or cell[:1].isdigit())
+def _is_footer(cells: list[str], lead: int) -> bool:
+    """Whether a word such as "EOF" or "Total" stands where the rows above have their first number or time."""
+    cell = cells[lead] if lead < len(cells) else cells[0]
+    return not (is_missing(cell) or any(map(str.isdigit, cell)))
 
 
 def _with_clocks(columns: list[Column]) -> list[Column]:

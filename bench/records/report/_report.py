@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
-from bench.errors import RecordError
+from bench.errors import EXIT_CODES, RecordError
 
 from .._differences import merged
 from .._load import Record, Run, load_run
@@ -14,7 +14,7 @@ from ._page import Picture, Sketch, render, write_page
 from ._sketches import failure_frame, sketches
 
 MAX_PICTURES = 80
-_TRAFFIC_LINES = 200
+_TRAFFIC_LINES = 1000
 _LEADING = ("test_unseen_move", "test_planar_steps")
 
 
@@ -39,7 +39,7 @@ def write_report(folder: str | os.PathLike[str], out: Path | None = None) -> Pat
     """Write `report.html` from what the run's folder holds, and return its path."""
     run = load_run(Path(folder))
     sections = [_section(record, f"test-{number}") for number, record in enumerate(run.records, 1)]
-    sections.sort(key=lambda section: (not section.troubled, section.record.name not in _LEADING))
+    sections.sort(key=_urgency)
     room = MAX_PICTURES
     for section in sections:
         section.pictures = [render(sketch) for sketch in section.sketches[:room]]
@@ -74,6 +74,12 @@ def _section(record: Record, anchor: str) -> _Section:
     except RecordError as error:
         section.damage = str(error)
     return section
+
+
+def _urgency(section: _Section) -> tuple[bool, int, bool]:
+    """Failures first, the gravest leading; then the main experiments."""
+    gravity = {category: rank for rank, category in enumerate(EXIT_CODES)}
+    return not section.troubled, gravity.get(section.record.category, 0), section.record.name not in _LEADING
 
 
 def _verdict(sections: list[_Section], unrecorded: bool) -> str:

@@ -141,6 +141,7 @@ def frame(entry: Entry) -> Figure:
             WIDE, 3.7, 1, 2, margins=(1.4, 1.4, 0.05, 0.3), gaps=(0.3, 0), width_ratios=ratios
         )
     axes[0].imshow(image, **grey)
+    axes[0].set_anchor("W")
     _as_image(axes[0], *image.shape[1::-1])
     axes[0].set(title=f"{image.shape[1]} by {image.shape[0]} px")
     if centre is not None:
