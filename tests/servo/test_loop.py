@@ -16,7 +16,7 @@ from bench.control.servoing import (
     unseen_path,
     unseen_runs,
 )
-from bench.errors import LimitError
+from bench.errors import InputError, LimitError
 
 FORMS = ["learned", "local_linear"]
 
@@ -142,12 +142,22 @@ def test_a_camera_turned_after_the_check_stops_the_loop_at_once(servos):
     assert len(hand_eye.arm.visited) == moves + 1
 
 
-@pytest.mark.parametrize("goal", [(-50, 300), (2000, 300), (np.nan, 300)])
+@pytest.mark.parametrize("goal", [(-50, 300), (2000, 300), (np.nan, 300), (), (300, 300, 400, 400)])
 def test_a_goal_outside_the_explored_image_is_refused(servos, goal):
     hand_eye = point_rig()
     controller = Controller(hand_eye, servos["learned"], measure_response(hand_eye))
-    with pytest.raises(LimitError, match="outside the explored"):
+    with pytest.raises((LimitError, InputError), match=r"outside the explored|two finite numbers"):
         controller.converge(goal)
+
+
+def test_the_loop_is_refused_off_its_plane_and_in_stereo(servos):
+    hand_eye = point_rig()
+    controller = Controller(hand_eye, servos["learned"], measure_response(hand_eye))
+    hand_eye.move_to([0.3, 0.0, 0.45])
+    with pytest.raises(LimitError, match="not in the plane"):
+        controller.converge((300, 300))
+    with pytest.raises(InputError, match="one camera"):
+        measure_response(point_rig(cameras=2))
 
 
 def test_a_path_is_followed_also_across_long_gaps(servos):

@@ -76,6 +76,33 @@ def test_without_a_lens_or_tilt_one_matrix_is_exact():
         assert trial.rms_px < 0.01
 
 
+class Sideways:
+    """An arm as seen by cameras that look along its y axis."""
+
+    def __init__(self, arm):
+        self.arm = arm
+
+    @property
+    def true(self):
+        return self.arm.true[[0, 2, 1]]
+
+
+@pytest.mark.parametrize("cameras", [1, 2])
+def test_another_plane_steers_as_well(cameras):
+    box = {"box_min_m": (-0.5, 0.4, -0.8), "box_max_m": (1.1, 0.6, 0.8)}
+    hand_eye = point_rig(cameras, plane="xz", start_m=(0.3, 0.5, 0.0), stereo_poses=300, steps=30, **box)
+    for camera in hand_eye.cameras:
+        camera.arm = Sideways(hand_eye.arm)
+    assert step_trials(hand_eye, ["learned"])[1]["learned"].rms_px < 0.1
+
+
+def test_cameras_that_converge_and_lie_on_their_sides_steer_as_well():
+    hand_eye = point_rig(2, steps=30)
+    hand_eye.cameras[1].turn((0, -15, 90))
+    for trial in step_trials(hand_eye, ["learned", "calibrated"])[1].values():
+        assert trial.rms_px < 0.1
+
+
 def test_the_position_error_is_the_miss_in_metres():
     hand_eye = point_rig(turn_deg=(0, 0, 0), noise_px=0, repeatability_m=0, steps=20)
     hand_eye.cameras[0].lens[:] = 0

@@ -36,8 +36,6 @@ class Response:
     @classmethod
     def of(cls, samples: Samples, limits: ArmLimits) -> "Response":
         """Fit a cubic to the poses around each node: its slope is J, and its misfit J's uncertainty."""
-        if len(samples.axes) != 2:
-            raise ValueError("the contraction bound is for one camera and moves in a plane")
         atlas = Atlas(samples, limits)
         cell = atlas.diagonal / CELLS
         nodes = grid(samples.X.min(axis=0), samples.X.max(axis=0), cell)

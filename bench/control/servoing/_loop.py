@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bench import progress
-from bench.errors import LimitError
+from bench.errors import InputError, LimitError
 from bench.signals import Array, Signal
 
 from ._contraction import Response, contraction
@@ -21,6 +21,8 @@ OFF_PLANE_M = 0.002
 
 def measure_response(hand_eye: HandEye) -> Response:
     """How the image moves with the arm now, from a short exploration that relies on no model."""
+    if len(hand_eye.axes) != 2:
+        raise InputError("the closed loop and its contraction bound are for one camera and moves in a plane")
     return Response.of(explore(hand_eye, hand_eye.settings.response_poses), hand_eye.arm.limits)
 
 
@@ -91,7 +93,7 @@ class Controller:
 
         Returns every pixel observed, the start's first. Raises `LimitError` if `max_steps` are not enough.
         """
-        goal = self._within_region(goal_px)[0]
+        goal = self._within_region(np.ravel(goal_px))[0]
         position, start = self._hand_eye.arm.pose().position, self._atlas.samples.position[0]
         if abs(np.delete(position - start, self._hand_eye.axes)[0]) > OFF_PLANE_M:
             raise LimitError("the arm is not in the plane in which the contraction bound was checked")
@@ -132,7 +134,10 @@ class Controller:
         return PathTrial(path[1:], np.array(reached))
 
     def _within_region(self, pixels: ArrayLike) -> Array:
-        points = np.asarray(pixels, dtype=float).reshape(-1, 2)
+        points = np.asarray(pixels, dtype=float)
+        if points.shape[-1:] != (2,) or not points.size or not np.isfinite(points).all():
+            raise InputError(f"a pixel is two finite numbers (u, v); given: {pixels!r}")
+        points = points.reshape(-1, 2)
         if not (covered := self._atlas.covers(points, -self._atlas.diagonal / 40)).all():
             raise LimitError(
                 f"pixel {points[~covered][0].round(1)} is outside the explored part of the image"
