@@ -136,14 +136,10 @@ class Search:
         count += 100 * (self.penalised and len(self.Y) < MANY)
         proposed = self.candidates.propose(residual, self.outputs, fit.ids, count, self.rng)
         ids = np.concatenate([fit.ids, proposed, self.candidates.near(fit.ids, self.rng)])
-        smoothed = self.smooth and not self.penalised and bool(self.candidates.swept)
-        if smoothed:  # keeps steep ramps from cancelling on the samples and nowhere else
-            time = min((1 + fit.correlation) / (1.001 - fit.correlation), 10)
-            roughness = ROUGHNESS if test else 100 * ROUGHNESS  # a growing model's error is not yet noise
-            self.candidates.smoothing = fit.error * time / (fit.samples * self.outputs * roughness)
+        penalty = self._smooth(fit, ROUGHNESS if test else 100 * ROUGHNESS)  # early errors are not yet noise
         pool, targets = self._pool(np.unique(ids))
         pool.use(fit.ids)
-        base = fit.objective + pool.explained + (self._penalty(*pool.solution()) if smoothed else 0)
+        base = fit.objective + penalty + pool.explained
         passes = 1 if self.candidates.swept and len(self.Y) < 30 * len(pool.ids) else 2
         for _ in range(passes + 2 * (self.penalised and keep <= len(fit))):
             pool.add(add, max(self.rounding, 1e-9 * fit.objective))
@@ -158,6 +154,18 @@ class Search:
             pool.drop(places[:count])
             add = keep // 4 + 1
         return self._judge(pool, targets, test)
+
+    def _smooth(self, fit: Fit, roughness: float) -> float:
+        """Set the ridge that keeps steep ramps from cancelling on the samples only; return `fit`'s penalty."""
+        if self.penalised or not (self.smooth and self.candidates.swept and len(fit)):
+            return 0.0
+        self.candidates.smoothing = 1.0
+        slopes = self._penalty(fit.ids, fit.weights) + 1e-300
+        time = min((1 + fit.correlation) / (1.001 - fit.correlation), 10)
+        ridge = fit.error * time / (fit.samples * self.outputs * roughness)
+        # A function that is truly this steep must not shrink by more than adds 2 % to the error.
+        self.candidates.smoothing = min(ridge, np.sqrt(0.02 * fit.error * self.total) / slopes)
+        return self.candidates.smoothing * slopes
 
     def _penalty(self, ids: np.ndarray, weights: np.ndarray) -> float:
         own = weights[len(weights) - len(ids) :, : self.outputs]
