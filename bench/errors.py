@@ -83,8 +83,20 @@ EXIT_CODES = {
 }
 
 
+def safety_stop_in(error: BaseException | None) -> SafetyStop | None:
+    """The safety stop that is, led to, or is grouped in this error."""
+    errors = [error] if error else []
+    for one in errors:  # the list grows meanwhile
+        if isinstance(one, SafetyStop):
+            return one
+        grouped = one.exceptions if isinstance(one, BaseExceptionGroup) else ()
+        errors += [e for e in (*grouped, one.__cause__, one.__context__) if e and e not in errors]
+    return None
+
+
 def category_of(error: BaseException) -> str:
-    """The key of `EXIT_CODES` for whatever ended a test or a command."""
+    """The key of `EXIT_CODES` for whatever ended a test or a command. No later error hides a safety stop."""
+    error = safety_stop_in(error) or error
     if isinstance(error, BenchError):
         return error.category
     if isinstance(error, KeyboardInterrupt):

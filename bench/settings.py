@@ -2,18 +2,9 @@
 
 import difflib
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    Field,
-    ValidationError,
-    ValidationInfo,
-    model_validator,
-)
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from .errors import RigFileError
 
@@ -37,16 +28,9 @@ class Settings(BaseModel):
         return table
 
 
-def _beside_rig_file(path: Path, info: ValidationInfo) -> Path:
-    folder: Path = (info.context or {}).get("folder", Path())
-    return (folder / str(path).replace("\\", "/")).absolute()
-
-
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 Vector3 = tuple[float, float, float]
-# A path relative to the rig file, with either kind of slash. Its key ends in `_file`.
-RigPath = Annotated[Path, AfterValidator(_beside_rig_file)]
 
 S = TypeVar("S", bound=BaseModel)
 
@@ -58,15 +42,21 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     return f"; did you mean {close[0]!r}?" if close else f"; known: {', '.join(names) or 'none'}"
 
 
-def parse_table(model: type[S], table: Any, where: str, folder: Path = Path()) -> S:
+def parse_table(model: type[S], table: Any, where: str) -> S:
     """Validate the table at the dotted key `where`, or raise a `RigFileError` that names each bad key."""
     try:
-        return model.model_validate(table, context={"folder": folder})
+        return model.model_validate(table)
     except ValidationError as error:
         problems = []
         for problem in error.errors():
             key = ".".join(str(part) for part in (where, *problem["loc"]) if part != "")
             message = problem["msg"].removeprefix("Value error, ")
+            if (
+                problem["type"] == "extra_forbidden" and len(problem["loc"]) == 1
+            ):  # a model not built on Settings
+                slip = str(problem["loc"][0])
+                problems.append(f"{where}: unknown key {slip!r}{did_you_mean(slip, model.model_fields)}")
+                continue
             given = "" if isinstance(problem["input"], dict) else f" (given: {problem['input']!r})"
             problems.append(f"{key}: {message}{given}" if key else f"{message}{given}")
         raise RigFileError("\n".join(problems)) from None

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from bench.errors import EXIT_CODES, BenchError, category_of
+from bench.errors import EXIT_CODES, BenchError, category_of, safety_stop_in
 
 from . import _rig, _suite
 
@@ -30,5 +30,6 @@ def main() -> None:
     try:
         app()
     except (BenchError, OSError) as error:
-        typer.echo(f"servobench: {error}", err=True)
+        for told in dict.fromkeys(filter(None, (safety_stop_in(error), error))):
+            typer.echo(f"servobench: {told}", err=True)
         sys.exit(EXIT_CODES[category_of(error)])

@@ -69,7 +69,7 @@ class ArmDriver(ABC):
         self.duty: Budget = settings.new_duty()  # a rig replaces it with one that spans the run
         self._rest: Pose | None = None  # where the arm was last sent; None while it may not move
         self._in_charge = False
-        self._stopped_by = ""
+        self.tripped = ""  # the safety stop after which it stays still
         self._step_ends = 0.0
 
     @abstractmethod
@@ -204,14 +204,14 @@ class ArmDriver(ABC):
         try:
             yield
         except DeviceError as error:
-            self._stopped_by = error.cause
+            self.tripped = error.cause
             with suppress(StopUnconfirmed):  # the rig's own stop tries again, and reports it
                 self.stop()
             raise SafetyStop(self.name, error.cause) from error
 
     def _refuse_after_stop(self) -> None:
-        if self._stopped_by:
-            raise SafetyStop(self.name, f"not moved after an earlier stop: {self._stopped_by}")
+        if self.tripped:
+            raise SafetyStop(self.name, f"not moved after an earlier stop: {self.tripped}")
 
     def _permitted(self, position: ArrayLike) -> Array:
         limits = self.limits

@@ -1,11 +1,20 @@
 """What every driver owes the rig, whatever its role."""
 
+import socket
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, Protocol
 
 from bench.clock import Clock
 from bench.settings import Settings
+
+
+def one_spelling(host: str) -> str:
+    """The IPv4 address of a host, for `lock_name`. No guess will do: a hold under another name holds nothing."""
+    try:
+        return socket.gethostbyname(host)
+    except (OSError, UnicodeError) as error:
+        raise OSError(f"cannot look up the host {host!r}: {error}") from error
 
 
 class DeviceSettings(Settings):
@@ -47,7 +56,11 @@ class Finding:
 
 
 class Device(Protocol):
-    """The life of a driver: `open`, `start`, use, `stop`, `close`. The constructor only stores."""
+    """The life of a driver: `open`, `start`, use, `stop`, `close`. The constructor only stores.
+
+    A device that moves may have a text `tripped`: the safety stop after which it refuses to. The rig reads it,
+    so that catching the error hides nothing, and sets it when another device has faulted.
+    """
 
     Settings: ClassVar[type[DeviceSettings]]
     name: str

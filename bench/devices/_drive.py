@@ -45,7 +45,7 @@ class BaseDrive(ABC):
         self.duty = settings.new_duty()
         self._axis: Axis = settings.axis
         self._homed = False
-        self._tripped = ""
+        self.tripped = ""  # the safety stop after which it stays still
         self._allowed: Axis | None = None  # the limits in force while energised
         self._held = (0.0, 0.0)  # the last target and force
         self._settled = False
@@ -125,7 +125,7 @@ class BaseDrive(ABC):
         self._homed = True
 
     def enabled(self) -> AbstractContextManager[object]:
-        if not self._homed and not self._tripped:
+        if not self._homed and not self.tripped:
             raise LimitError("the axis is not homed; call home() first")
         return self._powered(self.axis)
 
@@ -171,8 +171,8 @@ class BaseDrive(ABC):
             raise LimitError(f"{method}() must be called outside `with drive.enabled():`")
 
     def _refuse_if_tripped(self) -> None:
-        if self._tripped:
-            raise SafetyStop(self.name, f"stays stopped after an earlier fault: {self._tripped}")
+        if self.tripped:
+            raise SafetyStop(self.name, f"stays stopped after an earlier fault: {self.tripped}")
 
     @contextmanager
     def _powered(self, limits: Axis) -> Iterator[object]:
@@ -198,17 +198,17 @@ class BaseDrive(ABC):
         try:
             yield
         except StopUnconfirmed as error:
-            self._tripped = error.cause
+            self.tripped = error.cause
             raise
         except BaseException as error:
             if isinstance(error, SafetyStop):
-                self._tripped = self._tripped or error.cause
+                self.tripped = self.tripped or error.cause
             try:
                 self.stop()
             except StopUnconfirmed as unconfirmed:
                 first = f"{error.cause}; then " if isinstance(error, DeviceError) else ""
-                self._tripped = first + unconfirmed.cause
-                raise StopUnconfirmed(self.name, self._tripped) from error
+                self.tripped = first + unconfirmed.cause
+                raise StopUnconfirmed(self.name, self.tripped) from error
             raise
 
     def _with_lead_in(self, position: Array, force: Array, settle: float | None) -> tuple[Array, Array]:

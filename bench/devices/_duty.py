@@ -37,6 +37,10 @@ class Budget:
         self.travel += travel
         self.time += duration
 
+    def renew(self) -> None:
+        """Begin the next run."""
+        self.travel = self.time = 0.0
+
 
 @dataclass(kw_only=True)
 class Duty(Budget):

@@ -20,11 +20,6 @@ Port = Annotated[int, Field(ge=1, le=65535, strict=True)]
 _LONGEST_MESSAGE = 65536
 
 
-def one_spelling(address: str) -> str:
-    """An address as a lock names it. Host names are not looked up."""
-    return address.lower().replace("localhost", "127.0.0.1")
-
-
 class Wire:
     """What the links of one device share: its name, its timeout, and a log of recent messages."""
 

@@ -16,8 +16,8 @@ from bench.settings import Positive
 from bench.signals import Array
 
 from ._arm import ArmDriver, ArmSettings, ArmState
-from ._device import Finding, Identity
-from ._link import Host, Port, TextLink, Wire, one_spelling
+from ._device import Finding, Identity, one_spelling
+from ._link import Host, Port, TextLink, Wire
 from ._workspace import Pose
 
 _MESSAGE = re.compile(r"\s*\[([0-9]{4})\]\[(.*)\]\s*", re.DOTALL)
@@ -64,7 +64,7 @@ class MecademicSettings(ArmSettings):
     watchdog: bool = False
 
     def lock_name(self) -> str:
-        return one_spelling(f"{self.host}:{self.port}")
+        return f"{one_spelling(self.host)}:{self.port}"
 
 
 class _Status(NamedTuple):
@@ -307,7 +307,7 @@ class MecademicArm(ArmDriver):
                 self._command(lambda status: not status.activated, "DeactivateRobot")
             elif self._link.is_open and self._found:
                 self._halt()
-                if not (self._state().trouble or self._stopped_by):
+                if not (self._state().trouble or self.tripped):
                     self._resume()
                     self._apply(self._found)
         except DeviceError as error:

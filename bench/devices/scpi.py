@@ -13,8 +13,8 @@ from bench.clock import Clock
 from bench.errors import DeviceError, RigUnavailable, SafetyStop, StopUnconfirmed
 from bench.settings import Positive
 
-from ._device import DeviceSettings, Finding, Identity
-from ._link import TextLink, Wire, one_spelling
+from ._device import DeviceSettings, Finding, Identity, one_spelling
+from ._link import TextLink, Wire
 
 _QUEUE_DEPTH = 32
 _STOP_ATTEMPTS = 2
@@ -122,7 +122,10 @@ class ScpiSettings(DeviceSettings):
 
     def lock_name(self) -> str:
         """One lock for all channels, since they share the channel selection and the error queue."""
-        return one_spelling(self.resource)
+        parts = self.resource.lower().split("::")
+        if parts[0].startswith("tcpip"):
+            return f"tcpip {one_spelling(parts[1])} {parts[2] if parts[-1] == 'socket' else ''}".strip()
+        return self.resource.lower()
 
 
 def parse_value(reply: str) -> float:

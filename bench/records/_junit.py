@@ -11,7 +11,7 @@ from ._load import Record, Run
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-def write_junit(run: Run, other_failures: Mapping[str, str] | None = None) -> Path:
+def write_junit(run: Run, other_failures: Mapping[str, str] | None = None, interrupted: bool = False) -> Path:
     """Write `junit.xml` with each check's value. `other_failures` are messages of tests that left no record."""
     suite = Element("testsuite", name="servobench")
     _properties(suite, {"simulated": str(run.simulated).lower()})
@@ -20,6 +20,8 @@ def write_junit(run: Run, other_failures: Mapping[str, str] | None = None) -> Pa
     unrecorded = {path.name: message for path, message in run.damaged.items()} | dict(other_failures or {})
     for test, message in unrecorded.items():
         SubElement(_case(suite, test), "error", type="error", message=_text(message))
+    if interrupted:
+        SubElement(_case(suite, "run"), "error", type="interrupted", message="the run was interrupted")
     suite.set("tests", str(len(suite.findall("testcase"))))
     for total, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(total, str(len(suite.findall(f"testcase/{tag}"))))

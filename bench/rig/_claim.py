@@ -1,6 +1,7 @@
 """What lasts for a whole run: the locks, the permission to move, the budgets, and any safety stop."""
 
-from collections.abc import Callable, Iterable, Mapping
+import functools
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from datetime import UTC, datetime
 from typing import Any, Self
@@ -8,7 +9,7 @@ from typing import Any, Self
 from bench.devices import Identity, Operator
 from bench.errors import RigUnavailable
 
-from ._interrupts import as_interrupts
+from ._interrupts import Interrupts
 from ._lock import locked
 from ._rig import Rig
 from ._state import StateFile, signature
@@ -25,23 +26,44 @@ class Claim:
     ) -> None:
         self.rig = rig
         self.terminal = terminal
+        self.interrupts = Interrupts()
         self.stopped_by = ""
+        self.seen_holds: dict[str, str] = {}  # those that a person is clearing
         self._wait_s = wait_s
         self._confirmed: bool | None = None
         self._locked: set[str] = set()
+        self._in_use: list[StateFile] = []
         self._duties: dict[str, Any] = {}
         self._stack = ExitStack()
 
     def __enter__(self) -> Self:
-        self._stack.enter_context(as_interrupts())
+        self._stack.enter_context(self.interrupts.raised())
         return self
 
     def __exit__(self, *details: object) -> None:
         self._stack.close()
 
-    def lock(self, files: Iterable[StateFile]) -> None:
-        """Take the devices in one fixed order, so that two waiting runs cannot block each other."""
-        for file in sorted(files, key=lambda file: file.address):
+    @functools.cached_property
+    def _files(self) -> dict[str, StateFile]:
+        rig, files = self.rig, {}
+        for name in (name for name in (*POWERED, *rig.cameras) if name in rig.devices):
+            if name not in rig.served:
+                try:
+                    files[name] = StateFile(name, rig.devices[name].lock_name() or f"{rig.name} {name}")
+                except OSError as error:
+                    raise RigUnavailable(name, str(error)) from error
+            elif rig.rehearse:
+                files[name] = StateFile(name, f"the simulated {name} of {rig.name}")
+        return files
+
+    @property
+    def files(self) -> dict[str, StateFile]:
+        """The state files of the powered devices that outlive a session, or rehearse doing so."""
+        return {name: file for name, file in self._files.items() if name in POWERED}
+
+    def lock(self) -> None:
+        """Take all devices, in one fixed order, so that two waiting runs cannot block each other."""
+        for file in sorted(self._files.values(), key=lambda file: file.address):
             if file.address in self._locked:
                 continue
             try:
@@ -50,10 +72,30 @@ class Claim:
                 self._wait_s = 0.0  # the run has had its wait
                 raise
             self._locked.add(file.address)
-            if crashed := file.read().in_use_by:
+
+    def holds(self) -> dict[str, str]:
+        """Lock the rig, and return the reason for each device that is on hold."""
+        self.lock()
+        holds = {}
+        for name, file in self.files.items():
+            state = file.read()
+            if state.in_use_by and file not in self._in_use:
                 with file.edit() as state:
-                    state.hold = state.hold or f"a run ended without a confirmed stop ({crashed})"
+                    state.add_hold(f"a run ended without a confirmed stop ({state.in_use_by})")
                     state.in_use_by = ""
+            if state.hold:
+                holds[name] = state.hold
+        return holds
+
+    def require_free(self, name: str) -> None:
+        """Raise unless the rig is ours, and neither a safety stop nor a hold forbids powering this device."""
+        if self.stopped_by:
+            raise RigUnavailable(name, f"is not moved after this run's safety stop ({self.stopped_by})")
+        for held, hold in self.holds().items():
+            if hold != self.seen_holds.get(held):
+                raise RigUnavailable(
+                    held, f"is on hold: {hold}. Inspect the rig, then run `servobench clear`"
+                )
 
     def duty(self, name: str, settings: Any) -> Any:
         """The device's heat and wear budget for this run."""
@@ -61,9 +103,19 @@ class Claim:
             self._duties[name] = settings.new_duty()
         return self._duties[name]
 
-    def require_permission(self, file: StateFile, operator: Callable[[], Operator]) -> None:
+    def next_repeat(self) -> None:
+        """Travel and time count from zero again. Heat and safety stops carry over."""
+        for duty in self._duties.values():
+            duty.renew()
+
+    def next_plant(self) -> None:
+        """Another simulated machine takes the place of the last, and inherits nothing from it."""
+        self._duties.clear()
+        self.stopped_by = ""
+
+    def require_permission(self, name: str, operator: Callable[[], Operator]) -> None:
         """Raise unless there is a permit in force or the operator, asked once a run, agrees."""
-        until = file.read().permit_until
+        until = self.files[name].read().permit_until
         if self._confirmed or (until and datetime.now(UTC) < until):
             return
         why = f"its permit expired at {until:%Y-%m-%d %H:%M} UTC" if until else "it has no permit"
@@ -75,21 +127,31 @@ class Claim:
             try:
                 self._confirmed = operator().confirm("permission_to_move", question)
             except RigUnavailable as error:
-                raise RigUnavailable(file.name, f"may not move: {why}, and {error.cause}. {advice}") from None
+                raise RigUnavailable(name, f"may not move: {why}, and {error.cause}. {advice}") from None
         if not self._confirmed:
-            raise RigUnavailable(file.name, f"may not move: {why}, and the operator said no")
+            raise RigUnavailable(name, f"may not move: {why}, and the operator said no")
 
-    def latch(self, cause: str, files: Iterable[StateFile]) -> None:
-        """Keep the rig still for the rest of this run, and these devices until a person clears them."""
-        self.stopped_by = self.stopped_by or cause
-        for file in files:
-            with file.edit() as state:
-                state.hold = state.hold or f"safety stop: {cause} ({signature()})"
+    def mark_in_use(self, name: str) -> None:
+        if (file := self.files[name]) not in self._in_use:
+            self._in_use.append(file)
+        with file.edit() as state:
+            state.in_use_by = signature()
 
+    def release(self) -> RigUnavailable | None:
+        """After the stop, take the marks back, and leave a hold in their place if there was a safety stop.
 
-def require_no_hold(file: StateFile) -> None:
-    if hold := file.read().hold:
-        raise RigUnavailable(file.name, f"is on hold: {hold}. Inspect the rig, then run `servobench clear`")
+        Returns the error if one could not be written. That mark stays, and so becomes a hold.
+        """
+        failure = None
+        while self._in_use:
+            try:
+                with self._in_use.pop().edit() as state:
+                    state.in_use_by = ""
+                    if self.stopped_by:
+                        state.add_hold(f"safety stop: {self.stopped_by} ({signature()})")
+            except RigUnavailable as error:
+                failure = error
+        return failure
 
 
 def tied_to(settings: Any, identity: Identity) -> dict[str, Any]:
@@ -116,6 +178,7 @@ def _flat(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat = {}
     for key, value in table.items():
         if isinstance(value, dict):
+            flat[prefix + key] = "given" if value else None  # so that adding a table is a change too
             flat |= _flat(value, f"{prefix}{key}.")
         elif not key.endswith("_file"):  # the same rig is checked out in many folders
             flat[prefix + key] = value

@@ -4,8 +4,9 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from types import FrameType
+from weakref import WeakSet
 
 _ENDING = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)
@@ -31,19 +32,34 @@ def _handled(
             signal.signal(number, previous)
 
 
-@contextmanager
-def as_interrupts() -> Iterator[None]:
-    """Raise `KeyboardInterrupt` on any signal that asks the process to end, and ignore its repeats."""
-    deaf_until = 0.0
+class StopSignal(KeyboardInterrupt):
+    """A signal asked the process to end."""
 
-    def interrupt(number: int, frame: FrameType | None) -> None:
-        nonlocal deaf_until
-        if time.monotonic() >= deaf_until:
-            deaf_until = time.monotonic() + _DEAF_S
-            raise KeyboardInterrupt(f"stopped by {signal.Signals(number).name}")
 
-    with _handled(_ENDING, interrupt):
-        yield
+class Interrupts:
+    """Turns each signal that asks the process to end into a `KeyboardInterrupt`.
+
+    Repeats are ignored while that is on its way to the stop path, and heard again if something swallowed it.
+    """
+
+    def __init__(self) -> None:
+        self.received: list[str] = []
+        self.muted = False  # only note them: the run is ending anyway
+        self._under_way: WeakSet[StopSignal] = WeakSet()
+        self._deaf_until = 0.0
+
+    def raised(self) -> AbstractContextManager[None]:
+        return _handled(_ENDING, self._handle)
+
+    def _handle(self, number: int, frame: FrameType | None) -> None:
+        self.received.append(f"stopped by {signal.Signals(number).name}")
+        if not (self.muted or (self._under_way and time.monotonic() < self._deaf_until)):
+            raise self._new_signal()  # a local name would keep it alive through its own traceback
+
+    def _new_signal(self) -> StopSignal:
+        self._under_way.add(stop := StopSignal(self.received[-1]))
+        self._deaf_until = time.monotonic() + _DEAF_S
+        return stop
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import shlex
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from filelock import FileLock, Timeout
 
@@ -22,18 +22,20 @@ def locked(device: StateFile, wait_s: float = 0.0) -> Iterator[None]:
     def holder() -> str:
         return note.read_text(encoding="utf-8") if note.exists() else "another process"
 
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
+    def acquired(timeout: float) -> bool:
+        with device.writing(), suppress(Timeout):
+            lock.acquire(timeout=timeout)
+        return lock.is_locked
+
+    if not acquired(0):
         if wait_s:
             log.info("%s: waiting up to %g s for %s", device.name, wait_s, holder())
-        try:
-            lock.acquire(timeout=wait_s)
-        except Timeout:
+        if not acquired(wait_s):
             advice = "To wait for it, pass --wait SECONDS (pytest: --hil-wait)"
-            raise RigUnavailable(device.name, f"{device.address} is in use by {holder()}. {advice}") from None
+            raise RigUnavailable(device.name, f"{device.address} is in use by {holder()}. {advice}")
     try:
-        write_whole(note, f"{signature()}: {shlex.join(sys.argv)!a}")
+        with device.writing():
+            write_whole(note, f"{signature()}: {shlex.join(sys.argv)!a}")
         yield
     finally:
         lock.release()

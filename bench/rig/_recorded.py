@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Self
 
-from bench.errors import DetectionError, SafetyStop
+from bench.errors import DetectionError, StopUnconfirmed, category_of, safety_stop_in
 from bench.records import Recorder
 
 from ._interrupts import held_back
@@ -26,7 +26,8 @@ class RecordedSession:
             bounds=rig.bounds,
             asserting=asserting,
         )
-        self._outcome = "passed"
+        self._skipped = False
+        self._stopped_for: BaseException | None = None
         self._error: BaseException | None = None
 
     def __enter__(self) -> Self:
@@ -35,7 +36,7 @@ class RecordedSession:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if error:
-            self._note(error)
+            self.note(error)
         self.finish()
 
     def device(self, name: str, home: bool = True) -> Any:
@@ -50,45 +51,57 @@ class RecordedSession:
             self.record.devices(self.session.identities, self.session.simulated)
         return device
 
+    @property
+    def category(self) -> str:
+        """Why the test has not passed, as a key of `EXIT_CODES`; empty if nothing went wrong."""
+        return category_of(self._error) if self._error and not self._skipped else ""
+
     def skip(self, reason: BaseException) -> None:
         if not self._error:
-            self._outcome, self._error = "skipped", reason
+            self._error, self._skipped = reason, True
+
+    def excuse(self) -> None:
+        """The failure was expected, so the test counts as skipped. Trouble with the rig is never excused."""
+        if self.category not in ("", "safety_stop", "rig_unavailable"):
+            self._skipped = True
+
+    def note(self, error: BaseException) -> None:
+        """The first error is the cause, but nothing may hide a safety stop, or a stop that failed."""
+        first_stop = safety_stop_in(error) and not (self.category and safety_stop_in(self._error))
+        if not self.category or first_stop or isinstance(error, StopUnconfirmed):
+            self._error, self._skipped = error, False
 
     def fail(self, error: BaseException) -> None:
         """Stop at once. Raises if the stop is not confirmed."""
+        if error is self._stopped_for:  # it passes several handlers on its way out
+            return
         with held_back():
-            self._note(error)
+            self.note(error)
+            self._stopped_for = error
             try:
                 self.session.stop(error)
             except Exception as failure:
-                self._note(failure)
+                self.note(failure)
+                self._stopped_for = failure
                 raise
 
     def finish(self) -> None:
         """Close the session and the record. Raises if the rig did not stop or close cleanly."""
         with held_back():
             try:
-                self.session.close(self._error if self._failed else None)
+                self.session.close(self._error if self.category else None)
             except Exception as failure:
-                self._note(failure)
+                self.note(failure)
                 raise
             finally:
                 self._write_outcome()
 
-    @property
-    def _failed(self) -> bool:
-        return self._outcome in ("failed", "interrupted")
-
-    def _note(self, error: BaseException) -> None:
-        """The first error is the cause, but nothing may hide a safety stop."""
-        if not self._failed or isinstance(error, SafetyStop):
-            self._outcome = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
-            self._error = error
-
     def _write_outcome(self) -> None:
-        if self._failed:
-            for name, lines in self.session.traffic().items():
+        outcome = {"": "passed", "interrupted": "interrupted"}.get(self.category, "failed")
+        try:
+            for name, lines in self.session.traffic().items() if self.category else ():
                 self.record.traffic(name, lines)
-        if isinstance(self._error, DetectionError) and self._error.frame is not None:
-            self.record.frame("failure", self._error.frame, error=str(self._error))
-        self.record.finish(self._outcome, self._error)
+            if isinstance(self._error, DetectionError) and self._error.frame is not None:
+                self.record.frame("failure", self._error.frame, error=str(self._error))
+        finally:  # the outcome may still fit on a disk that has no room for the evidence
+            self.record.finish("skipped" if self._skipped else outcome, self._error)

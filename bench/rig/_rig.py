@@ -5,7 +5,7 @@ import functools
 import pkgutil
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +57,7 @@ class Rig:
     devices: Mapping[str, Any]
     bounds: Mapping[str, Bound]
     _tables: Table = field(repr=False)
+    served: frozenset[str] = frozenset()  # the devices that each session's own world stands in for
 
     @property
     def text(self) -> str:
@@ -67,6 +68,11 @@ class Rig:
     def has_plant(self) -> bool:
         """Whether each session gets a simulated world of its own."""
         return "plant" in self._tables
+
+    @property
+    def self_contained(self) -> bool:
+        """Whether a session reaches nothing outside its own world."""
+        return self.has_plant and self.served >= self.devices.keys()
 
     @property
     def cameras(self) -> list[str]:
@@ -130,21 +136,22 @@ def rig_from_tables(tables: Table) -> Rig:
     rig = Rig(top.name, top.plant is not None or bool(top.simulated), top.rehearse, devices, bounds, tables)
     for key in _EXPERIMENT_SETTINGS.keys() & tables.keys():
         getattr(rig, key)
-    for name in devices.keys() - _served(rig):
+    served = _served(rig)
+    for name in devices.keys() - served:
         if missing := devices[name].missing_address():
             raise RigFileError(
                 f"{name}.{missing[0]}: fill in where this device is; there is no default address"
             )
-    return rig
+    return replace(rig, served=served)
 
 
-def _served(rig: Rig) -> set[str]:
+def _served(rig: Rig) -> frozenset[str]:
     """The devices with a stand-in. Starting a world also has the simulator validate `[plant]`."""
     if not rig.has_plant:
-        return set()
+        return frozenset()
     world = rig.start_world(seed=0)
     world.close()
-    return set(world.connections)
+    return frozenset(world.connections)
 
 
 def _device_tables(tables: Table) -> dict[str, Table]:

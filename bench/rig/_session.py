@@ -1,20 +1,19 @@
-"""Power-up and the one stop path."""
+"""One use of a rig: bringing its devices up, and down again."""
 
 import atexit
-from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from typing import Any, Self
 
 from bench.clock import Clock, WallClock
 from bench.devices import Identity, Operator
 from bench.devices.operator import ConsoleOperator
-from bench.errors import DeviceError, RigFileError, RigUnavailable, SafetyStop, StopUnconfirmed
+from bench.errors import DeviceError, RigFileError
 
-from ._claim import POWERED, Claim, require_commissioned, require_no_hold, tied_to
+from ._claim import POWERED, Claim, require_commissioned, tied_to
 from ._interrupts import held_back
 from ._plugins import find
 from ._rig import Rig
-from ._state import StateFile, signature
+from ._stop import StopPath, try_each
 
 
 class Session:
@@ -38,9 +37,8 @@ class Session:
         self._own_claim = claim is None
         self._attended = attended
         self._devices: dict[str, Any] = {}
-        self._started: dict[str, bool] = {}  # whether `start` also returned
+        self._path = StopPath()
         self._homed: set[str] = set()
-        self._unconfirmed: set[str] = set()
         self._stack = ExitStack()
 
     def __enter__(self) -> Self:
@@ -65,21 +63,17 @@ class Session:
 
     def device(self, name: str, home: bool = True) -> Any:
         """The device of this name in the rig file: opened, permitted, started and, if it moves, homed."""
-        if name in POWERED and self.claim.stopped_by:
-            raise RigUnavailable(name, f"is not moved after this run's safety stop ({self.claim.stopped_by})")
         if name in POWERED:
-            self.lock()
-            for file in self.state_files():
-                require_no_hold(file)
+            self.claim.require_free(name)
         if name == "drive" and "supply" in self.rig.devices:
             self.device("supply")
         device = self.opened(name)
-        if name not in self._started:
+        if name not in self._path.running:
             if self.guarded(name):
                 self._admit(name)
-            self._started[name] = False  # from here on it is stopped, even if `start` fails halfway
+            self._path.devices[name] = device  # from here on it is stopped, even if `start` fails halfway
             device.start()
-            self._started[name] = True
+            self._path.running.add(name)
         if home and name in ("drive", "arm") and name not in self._homed:
             device.home()
             self._homed.add(name)
@@ -92,9 +86,9 @@ class Session:
         if name in self.identities:
             return self._devices[name]
         if name != "operator":
-            self.lock()
+            self.claim.lock()
         settings = self.rig.devices[name]
-        if self.served(name):
+        if name in self.rig.served:
             settings = self.rig.connected(name, self.world.connections[name])
         if name in self._devices:
             self._devices[name].close()  # an earlier attempt failed
@@ -107,83 +101,53 @@ class Session:
         return device
 
     def operator(self) -> Operator:
-        """The rig's operator, or else whoever is at the terminal."""
+        """Who may allow the rig to move: its operator, or else whoever is at the terminal.
+
+        A scripted operator speaks for stand-ins only.
+        """
         if "operator" in self.rig.devices:
             operator: Operator = self.device("operator")
-            return operator
+            if not self.identities["operator"].stand_in or self._only_stand_ins():
+                return operator
         console = ConsoleOperator("operator", ConsoleOperator.Settings(driver="console"), self.clock)
         console.terminal = self.claim.terminal
         return console
 
-    def state_files(self, names: Iterable[str] = POWERED) -> list[StateFile]:
-        """The state files of those named devices that outlive a session, or rehearse doing so."""
-        files = []
-        for name in names:
-            if name in self.rig.devices and not self.served(name):
-                files.append(StateFile(name, self.rig.devices[name].lock_name() or f"{self.rig.name} {name}"))
-            elif name in self.rig.devices and self.rig.rehearse:
-                files.append(StateFile(name, f"the simulated {name} of {self.rig.name}"))
-        return files
-
-    def lock(self) -> None:
-        self.claim.lock(self.state_files([*POWERED, *self.rig.cameras]))
+    def _only_stand_ins(self) -> bool:
+        """As far as is known: for a device that is not open yet, the rig file's word has to do."""
+        declared = self.rig.self_contained if self.rig.has_plant else self.rig.simulated
+        return declared and all(self.identities[n].stand_in for n in POWERED if n in self.identities)
 
     def guarded(self, name: str) -> bool:
         """Whether an opened device needs commissioning and permission. A rig file's word does not exempt it."""
-        stand_in = self.served(name) or self.identities[name].stand_in
+        stand_in = name in self.rig.served or self.identities[name].stand_in
         return name in POWERED and (self.rig.rehearse or not stand_in)
 
     def tied_to(self, name: str) -> dict[str, Any]:
         return tied_to(self.rig.devices[name], self.identities[name])
 
+    def _admit(self, name: str) -> None:
+        if not self._attended:
+            require_commissioned(self.claim.files[name], self.tied_to(name))
+            self.claim.require_permission(name, self.operator)
+        self.claim.mark_in_use(name)
+
     def traffic(self) -> dict[str, list[str]]:
         return {name: lines for name, device in self._devices.items() if (lines := device.traffic())}
 
     def stop(self, error: BaseException | None = None) -> None:
-        """Stop all that was started: motion first, then power. `error` is why, if something went wrong.
+        """Stop all that was started. `error` is why, if something went wrong. Safe to repeat.
 
-        Every device is tried. Raises `StopUnconfirmed` if any did not confirm, and otherwise the
-        `SafetyStop` of a device that had faulted unnoticed. Safe to repeat.
+        Raises `StopUnconfirmed` if a device did not confirm, and otherwise the `SafetyStop` of one
+        whose fault went unnoticed or was caught.
         """
         with held_back():
-            cause = _safety_stop_in(error)
-            guarded = self.state_files(name for name in self._started if self.guarded(name))
-            failures, unnoticed = self._stop_devices(error, cause)
-            if cause and unnoticed:
-                cause.cause += f" ({unnoticed})"
-            found = _unconfirmed(failures, cause) if failures else None if cause else unnoticed
-            if stop := found or cause:
-                self.claim.latch(str(stop), guarded)
-            for file in guarded:
-                with file.edit() as state:
-                    state.in_use_by = ""
-            if found:
-                raise found from error
-
-    def _stop_devices(
-        self, error: BaseException | None, cause: SafetyStop | None
-    ) -> tuple[dict[str, Exception], SafetyStop | None]:
-        """The stops that failed, and a fault that no error has told of."""
-        order = [name for name in POWERED if name in self._started]
-        order += [name for name in self._started if name not in POWERED]
-        failures: dict[str, Exception] = {}
-        faults: dict[str, Exception] = {}
-        for name in order:
-            if name == "supply" and self._holds_load():
-                continue
-            # Asking takes time, which is not to be had after a failed stop.
-            untold = not (self.expects_faults or failures or (cause and cause.device == name))
-            if untold and self._started[name] and (name == "supply" or (name == "arm" and not error)):
-                faults |= self._try_each([name], lambda device: device.check())
-            failures |= self._try_each([name], lambda device: device.stop())
-        self._started.clear()
-        self._homed.clear()
-        self._unconfirmed |= failures.keys()
-        return failures, next((fault for fault in faults.values() if isinstance(fault, SafetyStop)), None)
-
-    def _holds_load(self) -> bool:
-        """Whether the drive is all that keeps a load from falling, its brake having failed."""
-        return bool(getattr(self._devices.get("drive"), "holding", False))
+            news = self._path.run(error, self.rig.served if self.expects_faults else ())
+            self._homed.clear()
+            if self._path.cause:
+                self.claim.stopped_by = str(self._path.cause)
+            if news:
+                raise news from error
 
     def close(self, error: BaseException | None = None) -> None:
         """Stop, restore the devices' settings, disconnect, and end the world."""
@@ -191,44 +155,13 @@ class Session:
             try:
                 self.stop(error)
             finally:
-                names = [n for n in reversed(self._devices) if n != "supply" or not self._holds_load()]
-                failures = self._try_each(names, lambda device: device.close())
-            if failures and not error and not self._unconfirmed:
+                unwritten = self.claim.release()
+                names = [n for n in reversed(self._devices) if n != "supply" or not self._path.holds_load]
+                failures = try_each({name: self._devices[name] for name in names}, lambda d: d.close())
+            if error or self._path.cause:
+                return
+            if failures:
                 name, failure = next(iter(failures.items()))
                 raise DeviceError(name, f"did not close cleanly: {failure}") from failure
-
-    def served(self, name: str) -> bool:
-        """Whether this session's own world stands in for the device."""
-        return self.world is not None and name in self.world.connections
-
-    def _admit(self, name: str) -> None:
-        (file,) = self.state_files([name])
-        if not self._attended:
-            require_commissioned(file, self.tied_to(name))
-            self.claim.require_permission(file, self.operator)
-        with file.edit() as state:
-            state.in_use_by = signature()
-
-    def _try_each(self, names: Iterable[str], step: Callable[[Any], None]) -> dict[str, Exception]:
-        failures = {}
-        for name in names:
-            try:
-                step(self._devices[name])
-            except Exception as failure:
-                failures[name] = failure
-        return failures
-
-
-def _safety_stop_in(error: BaseException | None) -> SafetyStop | None:
-    """The safety stop that is, or led to, this error."""
-    while error and not isinstance(error, SafetyStop):
-        error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
-    return error
-
-
-def _unconfirmed(failures: dict[str, Exception], cause: SafetyStop | None) -> StopUnconfirmed:
-    details = "; ".join(getattr(failure, "cause", None) or repr(failure) for failure in failures.values())
-    after = f" It was being stopped after: {cause}" if cause else ""
-    return StopUnconfirmed(
-        ", ".join(failures), f"STOP NOT CONFIRMED, check the machine now: {details}.{after}"
-    )
+            if unwritten:
+                raise unwritten

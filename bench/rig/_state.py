@@ -32,18 +32,16 @@ class DeviceState(BaseModel):
     commissioning: Commissioning | None = None
     permit_until: datetime | None = None
     hold: str = ""
-    in_use_by: str = ""  # set before the first move, cleared after a confirmed stop
+    in_use_by: str = ""  # set before the first move; a mark that nobody took back becomes a hold
+
+    def add_hold(self, reason: str) -> None:
+        self.hold = "; ".join(filter(None, (self.hold, reason)))
 
 
-def state_folder() -> Path:
-    """Shared by all accounts: an engineer's hold has to stop the CI runner."""
-    default = "/var/tmp/servobench" if os.name == "posix" else platformdirs.site_data_dir("servobench", False)
-    folder = Path(os.environ.get("SERVOBENCH_STATE") or default)
-    with suppress(FileExistsError):
-        folder.mkdir(parents=True)
-        if folder == Path(default):
-            folder.chmod(0o777)
-    return folder
+# Shared by all accounts: an engineer's hold has to stop the CI runner.
+_SHARED_FOLDER = Path(
+    "/var/tmp/servobench" if os.name == "posix" else platformdirs.site_data_dir("servobench", False)
+)
 
 
 def signature() -> str:
@@ -72,7 +70,8 @@ class StateFile:
     def __init__(self, name: str, address: str) -> None:
         self.name = name
         self.address = address
-        self.path = state_folder() / f"{hashlib.sha256(address.encode()).hexdigest()[:24]}.json"
+        folder = Path(os.environ.get("SERVOBENCH_STATE") or _SHARED_FOLDER)
+        self.path = folder / f"{hashlib.sha256(address.encode()).hexdigest()[:24]}.json"
 
     def read(self) -> DeviceState:
         try:
@@ -84,8 +83,21 @@ class StateFile:
             raise RigUnavailable(self.name, cause) from None
 
     @contextmanager
+    def writing(self) -> Iterator[None]:
+        """For any write to the folder. A device whose state cannot be kept is unavailable."""
+        folder = self.path.parent
+        try:
+            with suppress(FileExistsError):
+                folder.mkdir(parents=True)
+                if folder == _SHARED_FOLDER:
+                    folder.chmod(0o777)
+            yield
+        except OSError as error:
+            raise RigUnavailable(self.name, f"cannot keep its state in {folder}: {error}") from error
+
+    @contextmanager
     def edit(self) -> Iterator[DeviceState]:
-        with FileLock(self.path.with_suffix(".edit"), timeout=10, mode=0o666):
+        with self.writing(), FileLock(self.path.with_suffix(".edit"), timeout=10, mode=0o666):
             state = self.read()
             yield state
             write_whole(self.path, state.model_dump_json(indent=1))

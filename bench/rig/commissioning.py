@@ -22,12 +22,12 @@ def commission_rig(rig: Rig, records: Path, seed: int = 0, wait_s: float = 0.0) 
     with Claim(rig, wait_s) as claim:
         session = Session(rig, seed, claim, attended=True)
         with RecordedSession(session, records / run_name(), "commission") as work:
-            session.lock()
+            claim.require_free(names[0])
             operator = session.operator()
             question = f"{rig.name!r} will move for the first time. Is it clear, with your hand on the emergency stop?"
             if not operator.confirm("permission_to_move", question):
                 raise RigUnavailable("operator", "did not allow the rig to move")
-            _remember(session, dict.fromkeys(names))
+            _remember(claim, dict.fromkeys(names))
             done: dict[str, Commissioning | None] = {}
             for name in names:
                 device = work.device(name, home=False)
@@ -38,11 +38,11 @@ def commission_rig(rig: Rig, records: Path, seed: int = 0, wait_s: float = 0.0) 
                     by=signature(), record=path, tied_to=session.tied_to(name), facts=facts
                 )
             session.stop()
-            _remember(session, done)
+            _remember(claim, done)
     return work.record
 
 
-def _remember(session: Session, results: dict[str, Commissioning | None]) -> None:
-    for file in session.state_files(results):
+def _remember(claim: Claim, results: dict[str, Commissioning | None]) -> None:
+    for name, file in claim.files.items():
         with file.edit() as state:
-            state.commissioning = results[file.name]
+            state.commissioning = results[name]

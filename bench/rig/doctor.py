@@ -29,10 +29,8 @@ def examine(rig: Rig, seed: int = 0) -> Iterator[tuple[str, Finding]]:
 
 
 def _examine(session: Session, name: str) -> Iterator[Finding]:
-    session.lock()
-    for file in session.state_files([name]):
-        if hold := file.read().hold:
-            yield Finding("problem", "hold", hold, "Inspect the rig, then run `servobench clear`.")
+    if hold := session.claim.holds().get(name):
+        yield Finding("problem", "hold", hold, "Inspect the rig, then run `servobench clear`.")
     if name == "drive" and "supply" in session.rig.devices:
         session.device("supply")
     device = session.opened(name)
@@ -49,7 +47,7 @@ def _examine(session: Session, name: str) -> Iterator[Finding]:
 
 
 def _permission(session: Session, name: str) -> Iterator[Finding]:
-    (file,) = session.state_files([name])
+    file = session.claim.files[name]
     try:
         require_commissioned(file, session.tied_to(name))
     except RigUnavailable as error:

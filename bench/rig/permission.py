@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from bench.errors import InputError, RigUnavailable
 
-from ._claim import POWERED
+from ._claim import POWERED, Claim
 from ._rig import Rig
 from ._session import Session
 from ._state import StateFile, signature
@@ -17,7 +17,7 @@ def grant_permit(rig: Rig, hours: float) -> datetime | None:
     if not 0 <= hours <= LONGEST_PERMIT_H:
         raise InputError(f"a permit lasts from 0 to {LONGEST_PERMIT_H} hours, not {hours:g}")
     with Session(rig, attended=True) as session:
-        files = _state_files(session)
+        files = _state_files(session.claim)
         question = f"May {rig.name!r} move with nobody present for {hours:g} hours? Is it guarded?"
         if hours and not session.operator().confirm("permit", question):
             raise RigUnavailable("operator", "did not grant the permit")
@@ -30,36 +30,36 @@ def grant_permit(rig: Rig, hours: float) -> datetime | None:
 
 def place_hold(rig: Rig, reason: str) -> None:
     """Needs neither the lock nor a confirmation: anybody may forbid moving, at any time."""
-    with Session(rig, attended=True) as session:
-        for file in _state_files(session):
-            with file.edit() as state:
-                state.hold = "; ".join(filter(None, (state.hold, f"{reason} ({signature()})")))
+    for file in _state_files(Claim(rig)):
+        with file.edit() as state:
+            state.add_hold(f"{reason} ({signature()})")
 
 
 def clear_holds(rig: Rig) -> None:
-    """Lift the holds once the operator has seen them, then reset the faults that the devices remember."""
-    with Session(rig, attended=True) as session:
-        files = _state_files(session)
-        session.lock()
-        holds = {file.name: file.read().hold for file in files}
-        listed = "".join(f"{name} is on hold: {hold}\n" for name, hold in holds.items() if hold)
-        question = f"{listed}Have you inspected {rig.name!r}, and may it be powered again?"
-        if not session.operator().confirm("clear", question):
-            raise RigUnavailable("operator", "did not clear the rig")
+    """Once the operator has seen the holds, reset the devices' faults. Only if that works are they lifted."""
+    with Claim(rig) as claim:
+        files, holds = _state_files(claim), claim.holds()
+        with Session(rig, claim=claim, attended=True) as session:
+            listed = "".join(f"{name} is on hold: {hold}\n" for name, hold in holds.items())
+            question = f"{listed}Have you inspected {rig.name!r}, and may it be powered again?"
+            if not session.operator().confirm("clear", question):
+                raise RigUnavailable("operator", "did not clear the rig")
+            claim.seen_holds = holds
+            for name in reversed(POWERED):
+                if name in rig.devices:
+                    session.opened(name).reset_fault()
+                if name == "supply" and {"supply", "drive"} <= rig.devices.keys():
+                    session.device("supply")
+        claim.require_free(files[0].name)  # a hold placed meanwhile has not been seen
         for file in files:
             with file.edit() as state:
-                if state.hold == holds[file.name]:  # one placed meanwhile has not been seen
+                if state.hold == holds.get(file.name):
                     state.hold = ""
-        for name in reversed(POWERED):
-            if name in rig.devices:
-                session.opened(name).reset_fault()
-            if name == "supply" and {"supply", "drive"} <= rig.devices.keys():
-                session.device("supply")
 
 
-def _state_files(session: Session) -> list[StateFile]:
-    if files := session.state_files():
+def _state_files(claim: Claim) -> list[StateFile]:
+    if files := list(claim.files.values()):
         return files
     raise InputError(
-        f"{session.rig.name} has nothing real that moves. To practise on it, set `rehearse = true`"
+        f"{claim.rig.name} has nothing real that moves. To practise on it, set `rehearse = true`"
     )

@@ -9,6 +9,7 @@ from bench.control import feedforward, servoing
 from bench.records import Recorder
 from bench.signals import Signal
 
+from ._claim import Claim
 from ._commission_axis import commission_axis
 from ._rig import Rig
 from ._session import Session
@@ -53,12 +54,9 @@ def _rows(device: str, plan: Mapping[str, Signal], limits: Mapping[str, float | 
 
 def _load(rig: Rig, seed: int) -> dict[str, float] | None:
     """Mass and friction as commissioning measured them. A stand-in is commissioned on the spot."""
-    with Session(rig, seed) as session:
-        stand_in = session.served("drive")
-        for file in session.state_files(["drive"]):
-            if commissioning := file.read().commissioning:
-                return commissioning.facts
-    if not stand_in:
+    if (file := Claim(rig).files.get("drive")) and (commissioning := file.read().commissioning):
+        return commissioning.facts
+    if "drive" not in rig.served or "supply" in rig.devices.keys() - rig.served:
         return None
     alone = {"rehearse": False, "operator": {"driver": "scripted"}, "plant": {"faults": []}}
     with (
@@ -67,4 +65,4 @@ def _load(rig: Rig, seed: int) -> dict[str, float] | None:
     ):
         drive = session.device("drive", home=False)
         drive.duty = replace(drive.duty, rms_force_limit=None, travel_limit=None, time_limit=None)
-        return commission_axis(drive, session.operator(), Recorder(Path(scratch), "plan"))
+        return commission_axis(drive, session.device("operator"), Recorder(Path(scratch), "plan"))

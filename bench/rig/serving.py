@@ -12,7 +12,7 @@ import tomli_w
 
 from bench.errors import InputError
 
-from ._interrupts import as_interrupts
+from ._interrupts import Interrupts
 from ._plugins import World
 from ._rig import Rig
 from ._tables import merge
@@ -27,7 +27,11 @@ def serve(rig: Rig, seed: int, out: Path, rehearse: bool = False, status: Path |
         raise InputError(f"{rig.name} has no [plant] to simulate")
     if out.exists() and not out.read_bytes().startswith(_HEADER.strip().encode()):
         raise InputError(f"{out} exists and was not written by `servobench sim`: choose another --out")
-    with suppress(KeyboardInterrupt), as_interrupts(), closing(rig.start_world(seed, realtime=True)) as world:
+    with (
+        suppress(KeyboardInterrupt),
+        Interrupts().raised(),
+        closing(rig.start_world(seed, realtime=True)) as world,
+    ):
         _replace(out, _HEADER + _served_rig(rig, world, rehearse))
         print(
             f"Serving {rig.name}. In another terminal: servobench run --rig {out} --seed {seed}", flush=True

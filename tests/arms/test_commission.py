@@ -28,6 +28,7 @@ def rig_with(request, tmp_path):
 def commission(rig, folder):
     """The facts or the error, and what the arm has been through."""
     with Session(rig, attended=True) as session:
+        session.expects_faults = True
         arm, record = session.device("arm", home=False), Recorder(folder, "commission")
         try:
             result = commission_arm(arm, session.operator(), record)

@@ -55,6 +55,11 @@ def test_a_frozen_encoder_is_caught_before_the_axis_runs_away():
     assert run_with_fault("frozen_encoder", MID_MOVE).travel < 0.2
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_stop_is_confirmed_over_a_bus_that_loses_frames(seed):
+    assert not isinstance(run_with_fault("lost_frames", MID_MOVE, seed).error, StopUnconfirmed | None)
+
+
 def test_one_lost_reply_is_a_marked_gap():
     with homed() as (drive, world), drive.enabled():
         drive.follow(MOVE)

@@ -1,6 +1,7 @@
 """Locks, commissioning records, permits and holds, on devices that claim to be hardware."""
 
 import os
+import socket
 import subprocess
 import sys
 import threading
@@ -11,6 +12,7 @@ import pytest
 from bench.errors import InputError, RigUnavailable, SafetyStop
 from bench.rig import Claim, Session, load_rig
 from bench.rig._state import StateFile
+from bench.rig.commissioning import commission_rig
 from bench.rig.permission import clear_holds, grant_permit, place_hold
 
 
@@ -115,6 +117,54 @@ def test_a_hold_on_one_device_keeps_the_power_off_until_a_person_clears_it(logbo
         f"{name} reset_fault" for name in ("supply", "drive", "arm")
     ]
     move(path)
+
+
+def test_a_hold_stays_if_a_fault_cannot_be_reset(logbook):
+    path = logbook.ready(supply={}, drive={"fails_in": "reset_fault"})
+    place_hold(load_rig(path), "smoke")
+    logbook.person_says("yes")
+    with pytest.raises(RigUnavailable, match="reset_fault failed"):
+        clear_holds(load_rig(path))
+    refused(logbook, path, "on hold: smoke")
+
+
+def test_commissioning_a_held_rig_is_refused_and_voids_nothing(logbook, tmp_path):
+    path = logbook.ready(drive={})
+    place_hold(load_rig(path), "greasing")
+    logbook.person_says("yes")
+    with pytest.raises(RigUnavailable, match="greasing"):
+        commission_rig(load_rig(path), tmp_path)
+    clear_holds(load_rig(path))
+    move(path)
+
+
+def test_a_scripted_operator_cannot_speak_for_hardware(logbook):
+    path = logbook.file({"plant": {}, "operator": {"driver": "console"}}, drive={})
+    logbook.vouch_for(path)
+    refused(logbook, path, "nobody is at the terminal")
+    with pytest.raises(RigUnavailable, match="nobody is at the terminal"):
+        grant_permit(load_rig(path), 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "address"),
+    [("arm", "host", "{}"), ("supply", "resource", "TCPIP::{}::5025::SOCKET"), ("drive", "host", "{}")],
+)
+def test_a_host_name_and_its_address_are_one_device(monkeypatch, name, key, address):
+    def look_up(host):
+        if host not in ("stage", "127.0.0.9"):
+            raise socket.gaierror("unknown")
+        return "127.0.0.9"
+
+    def file(host):
+        tables = {other: False for other in ("plant", "arm", "supply", "drive", "cameras") if other != name}
+        bus = {"interface": "socketcand", "channel": "can0", "port": 1} if name == "drive" else {}
+        return Claim(load_rig("sim", tables | {name: bus | {key: address.format(host)}})).files[name].path
+
+    monkeypatch.setattr(socket, "gethostbyname", look_up)
+    assert file("stage") == file("127.0.0.9")
+    with pytest.raises(RigUnavailable, match=f"{name}: cannot look up the host 'other'"):
+        file("other")
 
 
 def test_a_safety_stop_outlasts_the_run(logbook):

@@ -1,6 +1,7 @@
 """The order of power-up and of the stop, whatever fails."""
 
 import signal
+from contextlib import suppress
 
 import pytest
 
@@ -74,6 +75,13 @@ def test_a_second_signal_cannot_pre_empt_the_stop(logbook):
             signal.raise_signal(signal.SIGINT)
             reached.append(True)
     assert reached
+
+
+def test_a_signal_that_was_swallowed_does_not_deafen_the_run(logbook):
+    with pytest.raises(KeyboardInterrupt), Session(load_rig(logbook.ready())):  # noqa: PT012
+        with suppress(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+        signal.raise_signal(signal.SIGINT)
 
 
 def test_settings_that_were_not_restored_fail_the_session(logbook):

@@ -40,6 +40,7 @@ class Outcome(NamedTuple):
 def run_with_fault(kind, at, seed=0, duration=None):
     with Session(load_rig("sim-motor"), seed=seed) as session:
         drive, world = session.device("drive", home=False), session.world
+        session.expects_faults = True
         start, error, motor = world.clock.now(), None, world.parts["motor"]
         world.inject("drive", kind, at, duration)
         positions, step = [motor.position], motor.step

@@ -12,7 +12,7 @@ from bench.rig.permission import grant_permit
 def vouch_for(path):
     """Mark a rig as commissioned, without the jogs."""
     with Session(load_rig(path), attended=True) as session:
-        for file in reversed(session.state_files()):
+        for file in reversed(session.claim.files.values()):
             if file.name == "drive" and session.identities.get("supply", Identity("")).stand_in:
                 session.device("supply")  # a simulated drive is silent without it
             session.opened(file.name)

@@ -153,7 +153,7 @@ class Cia402Drive(BaseDrive):
     def _de_energise(self) -> None:
         fault = self._keeper.release()
         if self._connected:
-            self._power.off(after_fault=bool(fault or self._tripped))
+            self._power.off(after_fault=bool(fault or self.tripped))
 
     def _find_datum(self) -> None:
         settings, cycle, axis = self.settings, self._cycle, self.axis

@@ -21,7 +21,9 @@ from ._settings import Cia402Settings
 PDO = struct.Struct("<Hih")
 BUS_ERRORS = (can.CanError, OSError)
 SEND_TIMEOUT_S = 0.02
-_SDO_TIMEOUT_S = 0.5
+# Waits for a reply, the request being repeated after each. The first is long, so as not to flood a slow drive.
+_SDO_WAITS_S = (0.1, *[0.04] * 10)
+_SDO_REPLY_KINDS = {0: 1, 1: 3, 2: 2, 3: 0}  # by the request's command specifier
 _LONGEST_VALUE = 4096
 _LOG_LENGTH = 6000
 _ABSENT = (0x06020000, 0x06090011)
@@ -57,14 +59,20 @@ class _Sdo(SdoClient):
         self._link.send(frame(self.rx_cobid, request))
 
     def read_response(self) -> bytes:
-        link, names_object = self._link, self._request[0] >> 5 in (1, 2)
-        deadline = link.clock.now() + _SDO_TIMEOUT_S
-        while (reply := link.receive(self.tx_cobid, deadline)) is not None:
-            if len(reply) != 8 or (names_object and reply[1:4] != self._request[1:4]):
-                continue  # garbled, or the late answer to an earlier request
-            if reply[0] == 0x80:
-                raise SdoAbortedError(int.from_bytes(reply[4:], "little"))
-            return reply
+        link, request = self._link, self._request
+        # A segment cannot be asked for twice. An expedited transfer or the start of a long one can.
+        names_object = request[0] >> 5 in (1, 2)
+        for attempt, wait in enumerate(_SDO_WAITS_S):
+            if attempt and names_object:
+                link.send(frame(self.rx_cobid, request))
+            deadline = link.clock.now() + wait
+            while (reply := link.receive(self.tx_cobid, deadline)) is not None:
+                if len(reply) != 8 or (names_object and reply[1:4] != request[1:4]):
+                    continue  # garbled, or the late answer to an earlier request
+                if reply[0] == 0x80:
+                    raise SdoAbortedError(int.from_bytes(reply[4:], "little"))
+                if reply[0] >> 5 == _SDO_REPLY_KINDS.get(request[0] >> 5):
+                    return reply
         raise link.failure(f"node {link.node} does not answer; check its power, the cable and the bit rate")
 
     def upload(self, index: int, subindex: int) -> bytes:
@@ -102,7 +110,9 @@ class Link:
         try:
             self.bus = _connect(settings)
         except Exception as error:  # each back end has its own, and some lack their vendor's library
-            raise RigUnavailable(name, f"cannot open the CAN bus {settings.lock_name()}: {error}") from error
+            raise RigUnavailable(
+                name, f"cannot open the CAN bus {settings.bus_name(settings.host)}: {error}"
+            ) from error
         self.sdo = _Sdo(self)
         self.in_use = False
         self.alarm = ""

@@ -7,6 +7,7 @@ from pydantic import Field, StrictInt, StringConstraints, field_validator, model
 
 from bench.settings import Positive, Settings
 
+from .._device import one_spelling
 from .._drive_settings import DriveSettings
 from ._objects import INT32
 
@@ -126,8 +127,10 @@ class Cia402Settings(DriveSettings):
 
     def lock_name(self) -> str:
         """The bus, whatever the node: a SYNC reaches every drive on it."""
-        host = self.host.lower().replace("localhost", "127.0.0.1")
-        return f"{self.interface} {self.channel} {f'{host}:{self.port}' if host else ''}".lower().strip()
+        return self.bus_name(self.host and one_spelling(self.host)).lower()
+
+    def bus_name(self, host: str) -> str:
+        return f"{self.interface} {self.channel} {f'{host}:{self.port}' if host else ''}".strip()
 
     @property
     def counts(self) -> float:

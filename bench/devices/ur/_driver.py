@@ -16,8 +16,8 @@ from bench.settings import Positive
 from bench.signals import Array
 
 from .._arm import ArmDriver, ArmSettings, ArmState
-from .._device import Finding, Identity
-from .._link import Host, Port, TextLink, Wire, one_spelling
+from .._device import Finding, Identity, one_spelling
+from .._link import Host, Port, TextLink, Wire
 from .._workspace import Pose
 from ._rtde import Rtde, Sample
 from ._script import ScriptPort
@@ -61,7 +61,7 @@ class UniversalRobotsSettings(ArmSettings):
     timeout_s: Positive = 2.0
 
     def lock_name(self) -> str:
-        return one_spelling(f"{self.host}:{self.rtde_port}")
+        return f"{one_spelling(self.host)}:{self.rtde_port}"
 
 
 @functools.lru_cache(maxsize=4)
