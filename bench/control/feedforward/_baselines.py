@@ -26,7 +26,7 @@ class FrictionModel(BaseEstimator):
 
         def solve(turn: float, pitch: float) -> tuple[Array, Array]:
             terms = self._terms(X, turn, pitch)
-            weights = np.linalg.lstsq(terms * root[:, None], y * root)[0]
+            weights = np.linalg.lstsq(terms * root[:, None], y * root)[0].astype(float)
             return weights, root * (y - terms @ weights)
 
         def cost(turn: float, pitch: float) -> float:

@@ -7,12 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from bench.devices import Axis, Drive, Feedforward, Reference, Trial
+from bench.devices import Axis, Drive, Reference, Trial
 from bench.errors import InputError, RigUnavailable, SafetyStop
-from bench.progress import log
+from bench.progress import steps
+from bench.signals import Array
 
 from ._fit import fit_feedforward, mass_only
 from ._iterative import IterativeLaw
+from ._model import FeedforwardModel
 from ._plan import LAP, own_moves, probe_move, survey_move, training_moves, unseen_move, within_force
 from ._profiles import Planner, duration_of, join
 from ._response import measure_response
@@ -76,15 +78,16 @@ def _essential(settings: MotorSettings) -> int:
 def least_rig_time(axis: Axis, settings: MotorSettings) -> int:
     """The seconds that the survey, the first lap and the user's own references take."""
     planner, count = Planner.of(axis, settings), _essential(settings) + len(settings.training_files)
-    moves = list(itertools.islice(passes_to_run(planner, axis, settings), count)) * repeats_of_a_move(
-        settings
-    )
+    moves = list(itertools.islice(passes_to_run(planner, axis, settings), count))
+    moves *= repeats_of_a_move(settings)
     moves += [probe_move(planner)] * 2 + [survey_move(planner)]
     return math.ceil(1.1 * sum(duration_of(move) + PAUSE_S for move in moves) + 2)
 
 
 class _Collector:
     """The state of one training: its passes, its estimates, and the time that it has left."""
+
+    feedforward: FeedforwardModel  # from the survey on
 
     def __init__(self, drive: Drive, settings: MotorSettings) -> None:
         self.drive, self.settings, self.start = drive, settings, drive.clock.now()
@@ -93,7 +96,7 @@ class _Collector:
         self.curve = [(self.elapsed(), plain.rms_error)]
         self.mass, self.delay, self.pause = 0.0, -drive.axis.cycle / 2, PAUSE_S
         self.working: WorkingModel | None = None
-        self.feedforward: Feedforward | None = None
+        self._seconds, self._second = steps(range(math.ceil(settings.rig_time_s)), "training seconds"), 0.0
 
     def elapsed(self) -> float:
         return self.drive.clock.now() - self.start
@@ -132,12 +135,11 @@ class _Collector:
         for move in moves:
             # Moves differ, so the yardstick is the worst of a whole lap; and small errors harm nothing.
             lately = max(5 * max(errors[-LAP:]), 0.1 * self.unaided) if len(errors) >= LAP else math.inf
-            if not (trial := self._run(move, self.feedforward, lately)):
+            if not (trial := self._run(move, self.feedforward(move), lately)):
                 return
             errors.append(trial.rms_error)
             self.passes.append(Pass.of(trial, self.response))
             if len(errors) <= LAP or self.elapsed() > due:
-                log.info("training: %.0f of %.0f s", self.elapsed(), self.settings.rig_time_s)
                 self.refit()
                 due = _REFIT * self.elapsed()
 
@@ -147,18 +149,18 @@ class _Collector:
         for move in moves:
             if self._spare(move, self.settings.iterations) < 0:
                 break
-            log.info("training: %.0f of %.0f s", self.elapsed(), self.settings.rig_time_s)
-            force, best = inertia(move), math.inf
-            for _ in range(self.settings.iterations):
-                if not (trial := self._run(move, lambda _, force=force: force, 2 * best)):  # type: ignore[misc]
-                    break
-                force, best = (
-                    np.clip(law.update(trial), -inertia.clamp, inertia.clamp),
-                    min(best, trial.rms_error),
-                )
-            else:
-                self.passes.append(Pass.of(trial, self.response, learnt=force))
+            self._repeat(move, inertia, law)
         self.passes = self.passes[len(survey) :] or survey
+
+    def _repeat(self, move: Reference, inertia: FeedforwardModel, law: IterativeLaw) -> None:
+        force, best = inertia(move), math.inf
+        for done in range(1, self.settings.iterations + 1):
+            if not (trial := self._run(move, force, 2 * best)):
+                return
+            best = min(best, trial.rms_error)
+            force = np.clip(law.update(trial), -inertia.clamp, inertia.clamp)
+            if done == self.settings.iterations:
+                self.passes.append(Pass.of(trial, self.response, learnt=force))
 
     def _way(self, start: float, end: float) -> float:
         """A generous guess at the drive's gentle approach to a start."""
@@ -169,13 +171,15 @@ class _Collector:
         left = self.settings.rig_time_s - self.elapsed() - self._way(self.drive.position(), move.position[0])
         return left - times * (1.05 * duration_of(move) + self.pause) - 0.5
 
-    def _run(self, move: Reference, feedforward: Feedforward | None, tolerated: float) -> Trial | None:
+    def _run(self, move: Reference, force: Array, tolerated: float) -> Trial | None:
         """One pass; None once the time is up."""
+        while self._second < self.elapsed():
+            self._second = next(self._seconds, math.inf)
         if (spare := self._spare(move)) < 0:
             return None
         before = self.drive.clock.now()
         last_start = before + spare - self._way(*move.position[[0, -1]])
-        trial = run_pass(self.drive, move, feedforward, self.settings, self.response.recovery, last_start)
+        trial = run_pass(self.drive, move, force, self.settings, self.response.recovery, last_start)
         if trial.valid.mean() < self.settings.valid_fraction:
             return None
         if trial.valid.all():

@@ -15,6 +15,8 @@ from ._samples import Samples, Training
 from ._settings import MotorSettings
 from ._working import GapFiller
 
+_ENOUGH = 1.5  # times the noise. What is left then is fine ripple, which the moving mass filters out
+
 
 def default_learner(settings: MotorSettings) -> Any:
     """The regressor that `motor.learner` names, or else SVLS with the spline kernel."""
@@ -30,7 +32,7 @@ def default_learner(settings: MotorSettings) -> Any:
 
 
 def piecewise_linear(kernel: str, indicators: int) -> Any:
-    """SVLS of this size. Cell means hold too little noise for the noise test to have anything to do."""
+    """SVLS of at most this size, without the noise test, which stops far too early on cell means."""
     return SupportVectorLS(kernel=kernel, max_indicators=indicators, significance=None)
 
 
@@ -55,8 +57,13 @@ def learning_samples(training: Training, inputs: int = 2) -> Samples:
 
 
 def fit_feedforward(training: Training, learner: Any, samples: Samples | None = None) -> FeedforwardModel:
-    """Fit a copy of a scikit-learn regressor, by default against position and velocity."""
+    """Fit a copy of a scikit-learn regressor, by default against position and velocity.
+
+    An SVLS with no stop rule of its own stops once its error is near the samples' noise.
+    """
     samples, estimator = samples or learning_samples(training), clone(learner, safe=False)
+    if isinstance(estimator, SupportVectorLS) and estimator.significance is None and not estimator.tolerance:
+        estimator.set_params(tolerance=_ENOUGH * samples.noise)
     weights = {"sample_weight": samples.weight} if has_fit_parameter(estimator, "sample_weight") else {}
     estimator.fit(samples.X, samples.y, **weights)
     if not hasattr(estimator, "n_features_in_"):

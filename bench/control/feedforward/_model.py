@@ -127,7 +127,10 @@ class FeedforwardModel:
 
     def friction(self) -> float:
         """Half the step in force between the two directions at a fifth of the trained speed, along the travel."""
-        position, speed = np.linspace(*self.region.position[[2, -3]], 1000), 0.2 * self.region.highest.max()
+        position, speed = (
+            np.linspace(self.region.position[2], self.region.position[-3], 1000),
+            0.2 * self.region.highest.max(),
+        )
         return float(np.mean(self.force(position, speed, 0.0) - self.force(position, -speed, 0.0)) / 2)
 
     def force_map(self, axis: Axis) -> dict[str, Signal]:

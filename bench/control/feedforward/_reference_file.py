@@ -39,7 +39,7 @@ def read_reference(path: str | os.PathLike[str], axis: Axis, jerk_time: float = 
         ("speed", np.abs(velocity), 0, axis.speed, "/s"),
         ("acceleration", np.abs(acceleration), 0, axis.acceleration, "/s^2"),
     ):
-        worst = np.argmax(np.maximum(low - values, values - high))
+        worst = int(np.argmax(np.maximum(low - values, values - high)))
         if not low <= values[worst] <= high:
             raise InputError(
                 f"{path}: the {name} reaches {values[worst]:.4g} {units}{per} near "

@@ -87,6 +87,7 @@ class Samples:
     y: Array
     weight: Array
     axis: Axis
+    noise: float = 0.0  # the RMS scatter of y that no model explains, where it has been estimated
 
     def signals(self) -> dict[str, Signal]:
         units = [self.axis.position_units + per for per in ("", "/s", "/s^2")][: self.X.shape[1]]
@@ -139,7 +140,7 @@ class Training:
         key = np.floor(steps[:inputs]).T @ 4096.0 ** np.arange(inputs)
         _, first, cell = np.unique(key, return_index=True, return_inverse=True)
         order = np.argsort(first)
-        weight = np.bincount(cell, rows.weight)[order]
+        weight = np.bincount(cell, rows.weight)[order].astype(float)
         *X, y = (np.bincount(cell, rows.weight * s)[order] / weight for s in (*rows.X.T[:inputs], rows.y))
         sound = weight > _SOUND * np.bincount(cell)[order]
         return Samples(np.column_stack(X)[sound], y[sound], weight[sound], self.axis)

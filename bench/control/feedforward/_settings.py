@@ -31,5 +31,5 @@ class MotorSettings(Settings):
     valid_fraction: Fraction = 0.6
     repeats: Annotated[int, Field(ge=0, le=20)] = 3
 
-    max_indicators: Annotated[int, Field(ge=1)] = 900
+    max_indicators: Annotated[int, Field(ge=1)] = 1000
     learner: Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")] | None = None

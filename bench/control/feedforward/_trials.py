@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ from scipy.ndimage import minimum_filter1d
 
 from bench.devices import Drive, Feedforward, Reference, Trial
 from bench.errors import RigUnavailable
+from bench.signals import Array
 
 from ._profiles import hold, join
 from ._settings import MotorSettings
@@ -25,19 +27,18 @@ def widen_gaps(valid: NDArray[np.bool_], before: int, after: int) -> NDArray[np.
 def run_pass(
     drive: Drive,
     reference: Reference,
-    feedforward: Feedforward | None,
+    force: Array | None,
     settings: MotorSettings,
     recovery: float = RECOVERY_S,
     last_start: float = math.inf,
 ) -> Trial:
-    """Follow the reference, again if gaps spoil too much of it. The force is computed before enabling.
+    """Follow the reference under this feed-forward force, again if gaps spoil too much of it.
 
     After the clock time `last_start` nothing is repeated, and the trial is returned as it is.
     """
-    force = feedforward(reference) if feedforward else np.zeros_like(reference.position)
     for _ in range(settings.repeats + 1):
         with drive.enabled():
-            trial = drive.follow(reference, lambda _: force)
+            trial = drive.follow(reference, None if force is None else lambda _: force)
         valid = widen_gaps(trial.valid, 1, math.ceil(recovery / reference.cycle))
         if valid.mean() >= settings.valid_fraction or drive.clock.now() > last_start:
             return replace(trial, valid=valid)
@@ -54,7 +55,10 @@ def run_trial(
 ) -> Trial:
     """Settle at the start under the feed-forward, then follow. The settling is no part of the trial."""
     settling = hold(reference.position[0], settings.settle_s, reference.cycle)
-    trial = run_pass(drive, join([settling, reference]), feedforward, settings)
+    whole = join([settling, reference])
+    trial = run_pass(drive, whole, feedforward(whole) if feedforward else None, settings)
     first = len(settling.position) - 1
-    kept = {name: value[first:] for name, value in vars(trial).items() if isinstance(value, np.ndarray)}
+    kept: dict[str, Any] = {
+        name: value[first:] for name, value in vars(trial).items() if isinstance(value, np.ndarray)
+    }
     return replace(trial, reference=reference, **kept)

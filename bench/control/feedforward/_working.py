@@ -40,6 +40,9 @@ class GapFiller:
     def __init__(self, samples: Samples) -> None:
         self._samples = samples
         self._model = WorkingModel().fit(samples.X, samples.y, samples.weight)
+        # From the median, because pre-sliding leaves a few large residuals that say nothing about the rest.
+        left = np.abs(samples.y - self._model.predict(samples.X))
+        self._noise = 1.48 * float(np.quantile(left, 0.5, weights=samples.weight, method="inverted_cdf"))
 
     def __call__(self, count: int = 5000, share: float = 0.1) -> Samples:
         """The measured samples, and `count` more that together weigh `share` of them."""
@@ -54,7 +57,7 @@ class GapFiller:
         X[:, 1] = SLOW * top * np.sinh(X[:, 1])
         y = np.append(measured.y, self._model.predict(X))
         weight = np.append(measured.weight, np.full(count, share * measured.weight.sum() / count))
-        return Samples(np.vstack([measured.X, X]), y, weight, measured.axis)
+        return Samples(np.vstack([measured.X, X]), y, weight, measured.axis, self._noise)
 
 
 def refine(found: Rows, mass: float, delay: float, model: WorkingModel | None) -> tuple[float, float]:
