@@ -26,6 +26,11 @@ def waves(n: int) -> Split:
     return _noisy(X, np.sin(4 * X[:, 0]) * np.cos(3 * X[:, 1]), 0.05)
 
 
+def friction(n: int) -> Split:
+    X = np.random.default_rng(0).uniform(-1, 1, (n + TEST_SAMPLES, 2))
+    return _noisy(X, 5 * np.sin(12 * X[:, 0]) + 30 * np.tanh(X[:, 1] / 0.02) + 10 * X[:, 1], 0.3)
+
+
 def friedman(n: int) -> Split:
     return _noisy(*make_friedman1(n + TEST_SAMPLES, random_state=0), 1.0)
 
@@ -34,4 +39,5 @@ TASKS: dict[str, Callable[[int], Split]] = {
     "Mackey-Glass, 4 inputs": chaos,
     "Noisy waves, 2 inputs": waves,
     "Friedman 1, 10 inputs": friedman,
+    "Ripple plus friction step, 2 inputs": friction,
 }
