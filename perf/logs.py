@@ -60,15 +60,15 @@ def write_log(path: Path, rows: int) -> None:
 
 
 def fit(folder: Path, *words: object) -> tuple[float, float, float]:
-    """Seconds, imports included, and the held-out errors of the learner and the linear fit."""
-    start = time.perf_counter()
+    """CPU seconds, imports included, and the held-out errors of the learner and the linear fit."""
+    start = time.process_time()
     from bench.cli import app
 
     with contextlib.redirect_stdout(io.StringIO()):
         app(["fit", *map(str, words), "--out", str(folder / "model.h5")], standalone_mode=False)
     with h5py.File(folder / "model.h5") as file:
         errors = (float(file.attrs[name][0]) for name in ("held_out_error", "linear_error"))
-        return time.perf_counter() - start, *errors
+        return time.process_time() - start, *errors
 
 
 def long_logs(folder: Path) -> Iterator[tuple[object, ...]]:
@@ -83,11 +83,13 @@ def long_logs(folder: Path) -> Iterator[tuple[object, ...]]:
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        header = ("Rows", "Options", "Seconds", "Peak GB", "Held-out error, N", "Linear fit, N")
+        header = ("Rows", "Options", "CPU seconds", "Peak GB", "Held-out error, N", "Linear fit, N")
         table("A made-up log, with velocity and acceleration derived", header, long_logs(folder))
         if data := external_data():
             rows = ((name, *fit(folder, data / file, *words)) for name, (file, *words) in MEASURED.items())
-            table("Measured logs, default learner", ("Log", "Seconds", "Held-out error", "Linear fit"), rows)
+            table(
+                "Measured logs, default learner", ("Log", "CPU seconds", "Held-out error", "Linear fit"), rows
+            )
 
 
 if __name__ == "__main__":

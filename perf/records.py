@@ -3,6 +3,7 @@
 `python -m perf.records [DEFAULT_RUN FULL_RUN]` makes the two simulated runs unless it is given them.
 """
 
+import os
 import shutil
 import subprocess
 import sys
@@ -15,7 +16,7 @@ import numpy as np
 from bench.records import Recorder, load_run
 from bench.records.trends import find_trends
 
-from ._measure import best_time, table
+from ._measure import table
 
 
 def servobench(*words: object) -> None:
@@ -24,8 +25,11 @@ def servobench(*words: object) -> None:
     )
 
 
-def seconds(*words: object, repeats: int = 2) -> float:
-    return best_time(lambda: servobench(*words), repeats)
+def seconds(*words: object) -> float:
+    """CPU time of the whole command, which runs on one core; other load on the machine hardly changes it."""
+    before = sum(os.times()[2:4])
+    servobench(*words)
+    return sum(os.times()[2:4]) - before
 
 
 def simulated_run(folder: Path, *words: str) -> Path:
@@ -88,7 +92,7 @@ def main(*runs: str) -> None:
             (name, seconds("report", run, "--out", page), page.stat().st_size / 1e6)
             for name, run in reported.items()
         ]
-        table("servobench report", ("Records", "Seconds", "Page, MB"), rows)
+        table("servobench report", ("Records", "CPU seconds", "Page, MB"), rows)
         rows = [
             *(
                 (
@@ -98,9 +102,9 @@ def main(*runs: str) -> None:
                 for n in (100, 1000)
             ),
             ("compare two full runs", seconds("compare", full, full)),
-            ("replay a default run", seconds("replay", default, repeats=1)),
+            ("replay a default run", seconds("replay", default)),
         ]
-        table("servobench compare and replay", ("Work", "Seconds"), rows)
+        table("servobench compare and replay", ("Work", "CPU seconds"), rows)
         header = ("Night", "Friction", "Error", "Bound", "Trend")
         table(
             "Rising friction, simulated", header, wearing(default / "models/feedforward.h5", folder / "wear")

@@ -242,10 +242,11 @@ def force_map(entry: Entry, training: Entry | None) -> Figure:
 
 
 def _plot_coverage(axes: Axes, training: Entry, like: Axes) -> None:
+    """Measured samples only: the rows of `X` beyond those of `position` were made up to fill gaps."""
+    measured = slice(len(training.get("position", training["X"])))
+    weights = training["sample_weight"][measured] if "sample_weight" in training else None
     limits = (like.get_xlim(), like.get_ylim())
-    counts, edges = np.histogramdd(
-        training["X"][:, :2], (100, 50), limits, weights=training.get("sample_weight")
-    )
+    counts, edges = np.histogramdd(training["X"][measured, :2], (100, 50), limits, weights=weights)
     mesh = axes.pcolormesh(
         *edges,
         np.ma.masked_equal(counts.T, 0),
@@ -257,7 +258,7 @@ def _plot_coverage(axes: Axes, training: Entry, like: Axes) -> None:
     bar.outline.set_visible(False)
     bar.minorticks_off()
     axes.set(
-        title="training samples in each cell (white: none)",
+        title="measured samples in each cell (white: none)",
         xlabel=like.get_xlabel(),
         ylabel=like.get_ylabel(),
     )

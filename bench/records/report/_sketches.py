@@ -17,7 +17,7 @@ _DATA = {
     "learning_curve": (
         {"rig_time", "rms_error"},
         "Learning curve",
-        "RMS tracking error of each training pass. The passes are different moves.",
+        "RMS tracking error of each training pass.",
         _motor.learning_curve,
     ),
     "frequency_response": (
@@ -107,9 +107,7 @@ def _other_trials(experiment: str, trials: Trials) -> Iterator[Sketch]:
         )
         yield Sketch(f"Convergence: {experiment}", caption, partial(_servo.convergence, found))
     elif found := _having(trials, "grid_px", "factor"):
-        caption = (
-            "The most that one step can leave of a pixel error. The loop converges where this is below 1."
-        )
+        caption = "The most that one step can leave of a pixel error. The loop converges if this is below 1; red is above."
         yield Sketch(f"Contraction over the image: {experiment}", caption, partial(_servo.contraction, found))
     elif found := _having(trials, "target", "predicted"):
         yield Sketch(f"Prediction on unseen data: {experiment}", "", partial(_general.prediction, found))
