@@ -16,7 +16,8 @@ PROBES = 7  # white-noise targets, from which the candidates' remaining norms ar
 ROUNDING = 1e-20  # a mean squared error, of standardised outputs, that is as good as none
 MANY = 20_000  # samples from which a round with dense kernels is costly
 ROUGHNESS = 3.0  # the mean squared slope expected of standardised outputs over an input's range
-SETTLED = 0.98  # a round of exchange that leaves more of the error than this halves the rounds left
+THRIVING = 0.4  # a round of exchange that leaves less of the error than this is not counted
+SETTLED = 0.98  # one that leaves more than this halves the rounds left
 
 
 @dataclass
@@ -63,12 +64,11 @@ class Search:
                 above = next(fit for fit in path if len(fit) >= size)
                 return self._exchange(self._round(above, 0, size), size, test=True)[-1]
         larger = next((fit for fit in path if len(fit) > len(best)), best)
-        fits = [fit for fit in path if len(fit) < len(larger)] + self._exchange(
-            larger, len(larger), test=True
-        )
+        fits = [fit for fit in path if len(fit) < len(larger)]
+        fits += self._exchange(larger, len(larger), test=True)
         fit = fits[-1]
         while not (self._clear(fit) or self.penalised) and len(fit) > 0.6 * len(self.test.best(fits)):
-            fits[-1] = replace(fit, residual=None)
+            fits[-1] = fit.without_residual()
             fits.append(fit := self._round(fit, len(fit) // 8 + 2, int(0.75 * len(fit)), test=True))
         best = self.test.best(fits)
         return min([best, *(fit for fit in fits if fit.error <= self.goal)], key=len)
@@ -87,7 +87,7 @@ class Search:
             if grown.objective >= fit.objective:
                 break
             stalled = len(grown) < 1.1 * len(fit) and grown.objective > 0.8 * fit.objective
-            path[-1] = replace(fit, residual=None)
+            path[-1] = fit.without_residual()
             path.append(fit := grown)
             if final or stalled or (testing and len(fit) > 2 * len(self.test.best(path, white=True)) + 60):
                 break
@@ -100,9 +100,10 @@ class Search:
         while len(fit) and (rounds > 0 or unsettled):
             trial = self._round(fit, len(fit) // 3 + 4, min(cap, len(fit) + 2) if test else cap, test)
             unsettled = test and len(trial) < 0.95 * len(fit) and rounds > -6
-            rounds = rounds - 1 if trial.objective < SETTLED * fit.objective else min(rounds // 2, rounds - 1)
+            left = trial.objective / fit.objective
+            rounds = min(rounds // 2, rounds - 1) if left > SETTLED else rounds - (left > THRIVING)
             if trial.objective < fit.objective or len(trial) < len(fit) or test > fit.tested:
-                path[-1] = replace(fit, residual=None)
+                path[-1] = fit.without_residual()
                 path.append(fit := trial)
         return path
 
@@ -131,7 +132,7 @@ class Search:
 
     def _round(self, fit: Fit, add: int, keep: int, test: bool = False) -> Fit:
         """Add `add` indicators, then drop all but `keep`, and with `test` the insignificant too."""
-        residual = self._solve(fit.ids).residual if fit.residual is None else fit.residual
+        residual = fit.residual if fit.residual.size else self._solve(fit.ids).residual
         count = 2 * add + 48 if self.candidates.swept else 2 * add + 8
         count += 100 * (self.penalised and len(self.Y) < MANY)
         proposed = self.candidates.propose(residual, self.outputs, fit.ids, count, self.rng)
@@ -147,7 +148,7 @@ class Search:
             everything = test or base - pool.explained <= max(self.goal, 1e-12 * self.total)
             places, losses = pool.weakest(size if everything else size - keep)
             errors = max(base - pool.explained, 0) + np.concatenate([[0], np.cumsum(losses)])
-            count = max(size - keep, np.count_nonzero(errors[1:] <= max(self.goal, 1e-13 * self.total)))
+            count = max(size - keep, int(np.sum(errors[1:] <= max(self.goal, 1e-13 * self.total))))
             if test and count < len(losses):
                 saved = np.concatenate([[0], np.cumsum(self.test.prices(size, fit)[::-1])])[: len(errors)]
                 count += int(np.argmin((self.test.misfit(errors) - saved)[count:]))
@@ -188,7 +189,7 @@ class Search:
             error - min(np.square(scaled[[0, -1]]).sum(), error) / 2
         )  # Burg's estimate, right near 1 too
         spread = float(np.square(scaled * self.root_weights).sum()) + 1e-300
-        count, unseen = np.count_nonzero(self.sample_weights), plain[self.sample_weights == 0]
+        count, unseen = int(np.count_nonzero(self.sample_weights)), plain[self.sample_weights == 0]
         return Fit(
             ids,
             weights,

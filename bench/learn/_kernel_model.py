@@ -55,7 +55,7 @@ def _independent(columns: np.ndarray) -> np.ndarray:
     """Which columns are no combination of those before them."""
     kept = np.ones(columns.shape[1], bool)
     if len(kept) > 1:
-        rest = np.linalg.qr(columns, mode="r")
+        rest = np.asarray(np.linalg.qr(columns, mode="r"))
         for j, norm in enumerate(np.linalg.norm(rest, axis=0)):
             kept[j] = (left := np.linalg.norm(rest[:, j])) > 1e-7 * norm
             if kept[j]:

@@ -1,6 +1,6 @@
 """The default noise test of SupportVectorLS: which of some nested models the data support."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -27,10 +27,14 @@ class Fit:
     outputs: float  # how many independent ones there are, in effect
     tested: bool  # whether the insignificant indicators have been dropped
     held_out: float  # the error on the samples of weight zero
-    residual: np.ndarray | None  # weighted, with the probes
+    residual: np.ndarray  # weighted, with the probes
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def without_residual(self) -> "Fit":
+        """The same without its one large array, for keeping."""
+        return replace(self, residual=np.empty(0))
 
 
 @dataclass(frozen=True)

@@ -64,9 +64,9 @@ class Ramps:
 
     def correlate(self, samples: np.ndarray, vectors: np.ndarray) -> np.ndarray:
         """The products of the chosen samples' kernel functions, in rows, with each column of `vectors`."""
-        order, knots, bins, count = self._knots(samples)
+        order, (a, b, above), bins, count = self._knots(samples)
         out = np.empty((len(samples), vectors.shape[1]))
-        _sweep(self.x, self.v, bins, vectors.take(self.first.order, axis=0), *knots, out, count)
+        _sweep(self.x, self.v, bins, vectors.take(self.first.order, axis=0), a, b, above, out, count)
         return out[np.argsort(order)]
 
     def values(self, samples: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -93,8 +93,9 @@ class Ramps:
         across = max(1, round(count ** rng.uniform(0.25, 0.5))) if self.second else 1
         along = max(1, count // across)
         best = np.full((along + 1) * (across + 1), -1)
-        steps = along / len(self.first.levels), across / len(self.second.levels) if self.second else 0.0
-        _best_in_cells(scores, self.x, self.level, *steps, *rng.random(2), across + 1, best)
+        step, shift = across / len(self.second.levels) if self.second else 0.0, rng.random(2)
+        grid = along / len(self.first.levels), step, shift[0], shift[1]
+        _best_in_cells(scores, self.x, self.level, *grid, across + 1, best)
         return best[best >= 0]
 
     def gram(self, weights: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -142,9 +143,9 @@ def _sweep(
         for j in range(lanes):
             below[k, j] += weights[row, j]
             below[k, lanes + j] += weights[row, j] * vs
-    for k in range(bins + 1):
+    for edge in range(bins + 1):
         for j in range(two):
-            below[k + 1, j] += below[k, j]
+            below[edge + 1, j] += below[edge, j]
     s = 0
     for t in range(len(a)):
         at, bt = a[t], b[t]
@@ -220,11 +221,11 @@ def _half_gram(
     for step in range(2 * len(a)):
         i, closing = step % len(a), step >= len(a)
         while s < len(x) and (closing or x[s] < edge[i]):
-            k, power = np.uint64(bin_of[s]), w[s]
+            cell, power = np.uint64(bin_of[s]), w[s]
             for q in range(3):
-                moments[k, q] += power
-                moments[k, 3 + q] += power * x[s]
-                moments[k, 6 + q] += power * x[s] * x[s]
+                moments[cell, q] += power
+                moments[cell, 3 + q] += power * x[s]
+                moments[cell, 6 + q] += power * x[s] * x[s]
                 power *= v[s]
             s += 1
         for k in range(bins if step <= len(a) else 0):
@@ -236,9 +237,9 @@ def _half_gram(
         for j in range(i + 1 if closing else len(a)):
             kj, bj = below[j], b[j]
             low, high, knot = min(ki, kj), max(ki, kj), bi if ki < kj else bj
-            q = np.uint64(0 if closing or j <= i else 3)
-            value = sums[low, q + np.uint64(2)] + bi * bj * (sums[bins, q] - sums[high, q])
-            value += knot * (sums[high, q + np.uint64(1)] - sums[low, q + np.uint64(1)])
+            part = np.uint64(0 if closing or j <= i else 3)
+            value = sums[low, part + np.uint64(2)] + bi * bj * (sums[bins, part] - sums[high, part])
+            value += knot * (sums[high, part + np.uint64(1)] - sums[low, part + np.uint64(1)])
             if not closing:
                 row[np.uint64(place[j])] = value * a[j] if j <= i else value
             elif j < i:

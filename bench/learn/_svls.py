@@ -75,7 +75,7 @@ class SupportVectorLS(KernelModel):
         """Choose the indicators and their weights. `forgetting` plays no part here."""
         self._validate_params()
         samples = self._samples(X, y, sample_weight)
-        self._learn(*(distinct(*samples) if self.algorithm == "exchange" else samples))
+        self._learn(*samples)
         self.memory_ = Memory.of(*samples, self.expansion_, self.memory)
         return self
 
@@ -96,6 +96,8 @@ class SupportVectorLS(KernelModel):
 
     def _learn(self, X: np.ndarray, Y: np.ndarray, weights: np.ndarray, old: Expansion | None = None) -> None:
         """Fit the samples, going on from the indicators of `old`."""
+        if self.algorithm == "exchange":
+            X, Y, weights = distinct(X, Y, weights)
         rng, n, start = self._rng(), len(X), np.zeros(0, int)
         retune = old is None or self.since_tuning_ >= self.tuned_on_
         if old is not None:  # the indicators' centres join the samples, without weight

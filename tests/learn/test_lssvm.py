@@ -53,7 +53,7 @@ def test_defaults_generalise(data, kernel, bound):
 
 
 def test_a_linear_term_is_free_of_the_ridge(data):
-    X, y = data
+    X, _ = data
     model = LSSVM("rbf(0)", known=[1], C=0.01).fit(X, np.column_stack([5 * X[:, 1], 1 - 2 * X[:, 1]]))
     assert_allclose(model.known_coef_, [[0, 5], [0, -2]], atol=1e-9)
 
