@@ -27,13 +27,31 @@ RIGS = {
 def _row(name: str) -> list[object]:
     with motor_run(RIGS[name], DEFAULT) as run:
         found, trial = checks(run), run.records[0].trials["unseen_move"]["learned"]
-    whole = 1e6 * np.sqrt(np.mean((trial["reference"] - trial["position"]) ** 2))
+    squared, speed = (
+        (1e6 * (trial["reference"] - trial["position"])) ** 2,
+        np.abs(np.gradient(trial["reference"])),
+    )
+    moving = np.sqrt(squared[trial["valid"] & (speed > 0.1 * speed.max())].mean())
     names = "rms_tracking_error", "peak_tracking_error", "gain_over_mass_only"
-    return [name, *(found[check] for check in names), 100 * trial["valid"].mean(), whole]
+    return [
+        name,
+        *(found[check] for check in names),
+        moving,
+        100 * trial["valid"].mean(),
+        np.sqrt(squared.mean()),
+    ]
 
 
 def main() -> None:
-    header = ["Rig", "RMS, um", "Peak, um", "Gain over mass_only", "Valid, %", "RMS with gaps, um"]
+    header = [
+        "Rig",
+        "RMS, um",
+        "Peak, um",
+        "Gain over mass_only",
+        "RMS away from stops, um",
+        "Valid, %",
+        "RMS with gaps, um",
+    ]
     table("Seed 0 (simulated)", header, map(_row, RIGS))
 
 

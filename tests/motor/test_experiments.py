@@ -193,6 +193,12 @@ def test_the_experiment_passes_on_the_wall_clock_from_another_process(tmp_path):
 
 
 @pytest.mark.acceptance
+@pytest.mark.parametrize("seed", range(5))
+def test_a_jittery_host_at_4_ms_meets_its_target(tmp_path, seed):
+    assert run_motor(tmp_path, rig="sim-jitter", seed=seed)[2]["gain_over_mass_only"].value >= 20
+
+
+@pytest.mark.acceptance
 def test_the_whole_study_meets_the_targets_of_seed_0(tmp_path):
     status, _, checks = run_motor(tmp_path, "--hil-full", select="not mackey", rig="sim-motor")
     assert status == 0
