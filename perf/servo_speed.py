@@ -1,4 +1,4 @@
-"""What servoing costs on the host: fitting and one move by the number of poses, and the experiments' wall time."""
+"""What servoing costs on the host: fitting and one move by the number of poses, and the experiments' time."""
 
 import tempfile
 import time
@@ -18,7 +18,7 @@ from bench.vision import TargetFinder
 from ._arm_runs import run_arm
 from ._measure import best_time, table
 
-PEER_POSES = 600  # beyond this the peer takes minutes
+PEER_POSES = 600  # beyond this the peer is too slow for a short benchmark
 
 
 def peer(inputs: int) -> object:
@@ -38,9 +38,9 @@ def by_size(cameras: int, poses: int) -> Iterator[list[object]]:
             fits["scikit-learn's Gaussian process"] = partial(fits["learned"], peer(2 * cameras))
         fits["learned"]()  # loads the compiled code
         for name, fit in fits.items():
-            start = time.perf_counter()
+            start = time.process_time()
             servos = fit()
-            seconds = time.perf_counter() - start
+            seconds = time.process_time() - start
             steps = unseen_steps(Atlas(samples, hand_eye.arm.limits), rig.servo, 0)
             error = run_steps(hand_eye, servos, steps)["learned"].rms_px
             move = best_time(partial(servos["learned"].move, *steps.pixels[0]), 200)
@@ -49,16 +49,19 @@ def by_size(cameras: int, poses: int) -> Iterator[list[object]]:
 
 def main() -> None:
     warnings.simplefilter("ignore")  # the peer's optimiser
-    rows = (row for size in ((1, 80), (1, 331), (1, 2000), (2, 600), (2, 2000)) for row in by_size(*size))
+    fits = (row for size in ((1, 80), (1, 331), (1, 2000), (2, 600)) for row in by_size(*size))
     table(
-        "The smooth form", ["Cameras", "Poses", "Learner", "Fit, s", "One move, us", "Step error, px"], rows
+        "The smooth form",
+        ["Cameras", "Poses", "Learner", "Fit, CPU s", "One move, us", "Step error, px"],
+        fits,
     )
     with tempfile.TemporaryDirectory() as folder:
-        runs = {"default": (), "--full": ("--hil-full",)}
-        times = (
-            [name, best_time(partial(run_arm, folder, "sim", *words), 1)] for name, words in runs.items()
-        )
-        table("The arm experiments on `sim`, warm and without the report", ["Run", "Wall time, s"], times)
+        rows = []
+        for name, words in {"default": (), "--full": ("--hil-full",)}.items():
+            start = time.process_time()
+            run_arm(folder, "sim", *words)
+            rows.append([name, time.process_time() - start])
+        table("The arm experiments on `sim`, warm and without the report", ["Run", "CPU s"], rows)
 
 
 if __name__ == "__main__":

@@ -19,8 +19,8 @@ class BroydenServo(Servo):
     """Starts each step as if it had just come through the explored poses nearby, the nearest last.
 
     That gives it the same poses as the other methods, and a local Jacobian from its first step. The gain and
-    the number of poses are those that best predict moves from held-out poses. In a closed loop it goes on
-    learning from its own moves.
+    the number of poses are those that best predict moves from held-out poses. It does so in a closed loop
+    too: its own last move lies behind it, and an update from that makes the next step worse.
     """
 
     potential = False
@@ -61,27 +61,6 @@ class BroydenServo(Servo):
 
     def moves(self, current: Array, target: Array) -> Array:
         return _solve(self._jacobians(current), target - current)
-
-    def after(self, current: Array, moved: Array, reached: Array) -> Servo:
-        jacobian = self._jacobians(current.reshape(1, -1))
-        return _Tracking(self.axes, jacobian).after(current, moved, reached)
-
-
-class _Tracking(Servo):
-    """Broyden's method proper: the full update after each move of a closed loop."""
-
-    potential = False
-
-    def __init__(self, axes: tuple[int, ...], jacobian: Array) -> None:
-        super().__init__(axes)
-        self._jacobian = jacobian
-
-    def moves(self, current: Array, target: Array) -> Array:
-        return _solve(self._jacobian, target - current)
-
-    def after(self, current: Array, moved: Array, reached: Array) -> Servo:
-        shift = (reached - current).reshape(1, -1)
-        return _Tracking(self.axes, _updated(self._jacobian, moved[None, self.axes], shift, 1.0))
 
 
 def _updated(jacobians: Array, moves: Array, shifts: Array, gain: float) -> Array:

@@ -120,15 +120,11 @@ class Controller:
         Pixels further apart than `max_step_px` get as many steps as their distance needs.
         """
         path = self._within_region(path_px)
-        start = self._atlas.locate(path[0])[0][0]
-        view, servo, reached = (
-            self._converge(self._hand_eye.visit(start, path[0]), path[0])[-1],
-            self._servo,
-            [],
-        )
+        start = self._hand_eye.visit(self._atlas.locate(path[0])[0][0], path[0])
+        view, reached = self._converge(start, path[0])[-1], []
         for target in progress.steps(path[1:], "following"):
             for _ in range(int(np.linalg.norm(target - view.pixels) // self._settings.max_step_px) + 1):
-                view, servo = self._step(view, servo, target)
+                view = self._step(view, target)
             reached.append(view.pixels)
         self._hand_eye.move_to(self._hand_eye.start)
         return PathTrial(path[1:], np.array(reached))
@@ -148,19 +144,18 @@ class Controller:
         return bool(np.linalg.norm(view.pixels - goal) <= self._settings.tolerance_px)
 
     def _converge(self, start: View, goal: Array) -> list[View]:
-        views, servo = [start], self._servo
+        views = [start]
         while not self._arrived(views[-1], goal) and len(views) <= self._settings.max_steps:
-            view, servo = self._step(views[-1], servo, goal)
-            views.append(view)
+            views.append(self._step(views[-1], goal))
         return views
 
-    def _step(self, view: View, servo: Servo, goal: Array) -> tuple[View, Servo]:
+    def _step(self, view: View, goal: Array) -> View:
         target = shortened(view.pixels, goal, self._settings.max_step_px)
-        reached = self._hand_eye.visit(view.position + servo.move(view.pixels, target), target)
+        reached = self._hand_eye.visit(view.position + self._servo.move(view.pixels, target), target)
         before, after = (np.linalg.norm(seen.pixels - goal) for seen in (view, reached))
         if after > before + max(10.0, 10 * self._settings.tolerance_px):
             raise UnsafeModel(
                 f"stopped servoing: a step took the pixel error from {before:.0f} to {after:.0f} px, which the "
                 "contraction bound rules out. The camera or the target has moved"
             )
-        return reached, servo.after(view.pixels, reached.position - view.position, reached.pixels)
+        return reached

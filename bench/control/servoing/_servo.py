@@ -42,10 +42,6 @@ class Servo:
         ]
         return np.stack(columns, axis=-1) / (2 * delta_px)
 
-    def after(self, current: Array, moved: Array, reached: Array) -> "Servo":
-        """The servo for the next step of a closed loop, which has seen the result of this one."""
-        return self
-
 
 def shortened(current: Array, target: Array, limit_px: float) -> Array:
     """The pixels on the way to `target` that are at most `limit_px` from `current` in every camera."""
