@@ -107,7 +107,9 @@ def _other_trials(experiment: str, trials: Trials) -> Iterator[Sketch]:
         )
         yield Sketch(f"Convergence: {experiment}", caption, partial(_servo.convergence, found))
     elif found := _having(trials, "grid_px", "factor"):
-        caption = "The most that one step can leave of a pixel error. The loop converges if this is below 1; red is above."
+        caption = (
+            "The most that one step can leave of a pixel error. Below 1 the loop converges; red is above 1."
+        )
         yield Sketch(f"Contraction over the image: {experiment}", caption, partial(_servo.contraction, found))
     elif found := _having(trials, "target", "predicted"):
         yield Sketch(f"Prediction on unseen data: {experiment}", "", partial(_general.prediction, found))
