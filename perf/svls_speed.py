@@ -64,11 +64,9 @@ def steps() -> Iterator[tuple]:
     def each(call: Callable, z: np.ndarray) -> float:
         return 1e6 * best_time(lambda: [call(z) for _ in range(100)], 20) / 100
 
-    for kernel, task in (("spline", motor(5000)), ("rbf", chaos(2000)), ("rbf", friedman(2000))):
+    for kernel, task in (("spline", motor(5000)), ("rbf", friedman(2000))):
         X, y = task.X_train, task.y_train
-        model = SupportVectorLS(
-            kernel, gamma=100 / X.shape[1] ** 2, max_indicators=400, significance=None
-        ).fit(X, y)
+        model = SupportVectorLS(kernel, gamma=1.0, max_indicators=400, significance=None).fit(X, y)
         ours, peer = (
             each(model.compile(), X[0]),
             each(KernelRidge(kernel="rbf").fit(X[:400], y[:400]).predict, X[:1]),
