@@ -1,4 +1,4 @@
-"""SupportVectorLS and LSSVM on Mackey-Glass and on measured data. Nothing is tuned on test data."""
+"""SupportVectorLS and LSSVM on Mackey-Glass and on measured data. Each fit sees its training data alone."""
 
 from collections.abc import Iterator
 from pathlib import Path
