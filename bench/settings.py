@@ -38,7 +38,7 @@ S = TypeVar("S", bound=BaseModel)
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """The end of an error message: the closest known name, or else all of them."""
     names = sorted(known)
-    close = difflib.get_close_matches(name, names, n=1)
+    close = difflib.get_close_matches(name.lower(), names, n=1)
     return f"; did you mean {close[0]!r}?" if close else f"; known: {', '.join(names) or 'none'}"
 
 

@@ -79,7 +79,8 @@ def sweep(
 def _pytest(arguments: list[str], **options: Any) -> NoReturn:
     import pytest
 
-    words = ["--hil-packaged", "--tb=short"]
+    # Only a conftest.py at or above pytest's root reaches the packaged experiments, which lie outside it.
+    words = ["--hil-packaged", "--tb=short", "--rootdir=."]
     for name, value in options.items():
         for item in value if isinstance(value, list) else [value]:
             if item is not False:

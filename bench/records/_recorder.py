@@ -119,12 +119,17 @@ class Recorder:
     ) -> None:
         """Store a value, in SI units or pixels, and fail unless it is within its bound.
 
-        The bound is the rig file's unless a limit is given here. Of an array, the worst element counts.
+        A limit given here holds on every rig, and the rig file can only tighten it. Of an array, the worst
+        element counts.
         """
         __tracebackhide__ = True
-        inline = lower is not None or upper is not None
-        bound = Bound(units or "1", lower, upper) if inline else self._from_rig(name, units)
-        self._judge(name, value, bound, required=True)
+        bound = self._from_rig(name, units)
+        lowers, uppers = (
+            [x for x in pair if x is not None] for pair in ((lower, bound.lower), (upper, bound.upper))
+        )
+        bound = replace(bound, lower=max(lowers, default=None), upper=min(uppers, default=None))
+        # A baseline proposes bounds for the required checks, and one with a limit of its own needs none.
+        self._judge(name, value, bound, required=self._asserting or (lower is None and upper is None))
 
     def measure(self, name: str, value: ArrayLike, units: str | None = None) -> None:
         """Like `check`, but a finite value passes where the rig file gives no bound."""

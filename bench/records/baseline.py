@@ -29,7 +29,10 @@ def propose_bounds(runs: Sequence[Run], known: Mapping[str, Bound]) -> str:
         for name, check in record.checks.items():
             by_name[name.partition("#")[0]].append(check)
     origin = "simulated" if any(run.simulated for run in runs) else "real"
-    asserted = [f"# From {len(runs)} repeats after a warm-up, on a {origin} rig.", "[bounds]"]
+    asserted = [
+        f"# From {len(runs)} repeats after a warm-up, on a {origin} rig.",
+        "[bounds]  # if the rig file has this table, merge the entries into it",
+    ]
     optional = ["", "# Opt-in: rankings of methods and other figures. Remove the # to assert one."]
     for name, checks in by_name.items():
         if checks[0].required:
@@ -53,7 +56,9 @@ def _entry(name: str, checks: Sequence[Check], known: Bound | None) -> str:
     suffix = next((s for s, factor in suffixes.items() if abs(mean) >= 0.1 * factor), list(suffixes)[-1])
     limits = {}
     if known and known.lower is not None:
-        limits[f"lower{suffix}"] = (mean - room) / suffixes[suffix]
+        # What is always positive scatters by a factor, and a limit below zero could never be missed.
+        lowest = min(mean**2 / (mean + room), (1 - _LEAST_ROOM) * mean) if values.min() > 0 else mean - room
+        limits[f"lower{suffix}"] = lowest / suffixes[suffix]
     if not known or known.upper is not None:
         limits[f"upper{suffix}"] = (mean + room) / suffixes[suffix]
     limits["tolerance"] = max(reach * math.sqrt(2) / abs(mean), _LEAST_ROOM) if mean else _LEAST_ROOM

@@ -13,6 +13,7 @@ _JOGS = ((0.005, 2.0), (0.03, 1.2))
 _MASS_FACTOR = 3.0  # a person's estimate of a mass is rough
 _ROUGH_FACTOR = 20.0
 _JOLT_S = 0.2  # how long a late cycle shows in the error
+_SMOOTH_S = 0.04
 _SHAKE_HZ = 12.0
 _SHAKE_S = 2.0
 _SPEEDS = (0.1, 0.25, 0.5, 1.0)
@@ -159,26 +160,41 @@ def _raise_speed(drive: Drive, operator: Operator, record: Recorder, mass: float
                 f"home_offset_{axis.position_units} and the drive's tuning",
             )
     friction = np.mean(np.sign(trials[1].reference.velocity) * _actual_force(trials[1]))
-    return {"mass": _weigh(drive, trials[-1], mass), "friction": float(friction)}
+    return {"mass": _weigh(drive, trials[-1], trials[1], mass), "friction": float(friction)}
 
 
-def _weigh(drive: Drive, plain: Trial, guess: float) -> float:
+def _weigh(drive: Drive, plain: Trial, slow: Trial, guess: float) -> float:
     """Repeat a move with a known force. The error that this takes away turns all its error into force.
 
     The drive's own reading of force will not do: taken at the end of a long cycle, it misses much of the inertia.
+    Cogging would pass for inertia, so the force of a `slow` move over the same way is taken off.
     """
-    motion = plain.reference
+    motion, cycle = plain.reference, plain.reference.cycle
     known = min(guess, 0.5 * drive.axis.force / np.abs(motion.acceleration).max()) * motion.acceleration
     with drive.enabled():
         aided = drive.follow(motion, lambda _: known)
-    gaps = np.convolve(~(plain.valid & aided.valid), np.ones(round(_JOLT_S / motion.cycle)))
-    calm = gaps[: len(known)] == 0
-    if calm.mean() < 0.3:
-        return guess
+    ways = [np.cumsum(np.abs(np.gradient(trial.reference.position))) for trial in (plain, slow)]
+
+    def at_the_same_place(of_slow: Array) -> Array:
+        return np.interp(*ways, of_slow)
+
+    def jolted(valid: Array) -> Array:
+        return np.convolve(np.logical_not(valid), np.ones(round(_JOLT_S / cycle)))[: len(valid)]
 
     def terms(error: Array) -> Array:
-        return np.column_stack([error, np.cumsum(error), np.ones(len(error))])[calm]
+        return np.array([error, np.cumsum(error), np.gradient(error), np.ones(len(error))])
 
-    gains = np.linalg.lstsq(terms(plain.error - aided.error), known[calm])[0]
-    loads = np.column_stack([motion.acceleration, np.sign(motion.velocity), np.ones(len(known))])[calm]
-    return float(np.linalg.lstsq(loads, terms(plain.error) @ gains)[0][0])
+    calm = jolted(plain.valid & aided.valid) + at_the_same_place(jolted(slow.valid)) == 0
+    if calm.mean() < 0.2:
+        return guess
+
+    def solve(causes: Array, effect: Array) -> Array:
+        window = np.hanning(round(_SMOOTH_S / cycle) + 3)
+        *columns, last = (np.convolve(row, window)[: len(calm)][calm] for row in (*causes, effect))
+        return np.linalg.lstsq(np.column_stack(columns), last)[0]
+
+    gains = solve(terms(plain.error - aided.error), known)
+    force = gains @ terms(plain.error) - at_the_same_place(gains @ terms(slow.error))
+    acceleration = motion.acceleration - at_the_same_place(slow.reference.acceleration)
+    loads = np.array([acceleration, np.sign(motion.velocity), motion.velocity, np.ones(len(known))])
+    return float(solve(loads, force)[0])

@@ -4,9 +4,11 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from types import FrameType
 from weakref import WeakSet
+
+from bench.errors import SafetyStop
 
 _ENDING = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)
@@ -64,11 +66,16 @@ class Interrupts:
 
 @contextmanager
 def held_back() -> Iterator[None]:
-    """Deliver signals, a test timeout's too, only after the block."""
+    """Deliver signals, a test timeout's too, only after the block. They do not replace its safety stop."""
     pending: list[int] = []
+    dropped: tuple[type[BaseException], ...] = ()
     try:
         with _handled(_ENDING + _TIMEOUT, lambda number, frame: pending.append(number)):
             yield
+    except SafetyStop:
+        dropped = (KeyboardInterrupt,)
+        raise
     finally:
         for number in dict.fromkeys(pending):
-            signal.raise_signal(number)
+            with suppress(*dropped):
+                signal.raise_signal(number)

@@ -46,12 +46,17 @@ def read_tables(path: Path, children: tuple[Path, ...] = ()) -> Table:
     if path.stat().st_size > _LARGEST_FILE:
         raise RigFileError(f"{path} is too large for a rig file: the limit is 1 MB")
     try:
-        own = _anchored(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.parent)
+        text = path.read_text(encoding="utf-8-sig")
+        own = _anchored(tomllib.loads(text), path.parent)
     except UnicodeDecodeError:
         raise RigFileError(f"{path} is not UTF-8 text: save it as UTF-8") from None
-    except (tomllib.TOMLDecodeError, OSError) as error:
+    except OSError as error:
+        raise RigFileError(f"cannot read {path}: {error}") from None
+    except tomllib.TOMLDecodeError as error:
         escapes = any(word in str(error) for word in ("\\", "hex value", "Unicode"))
         hint = ". Put a Windows path in single quotes" if escapes else ""
+        if not hint and "\N{NO-BREAK SPACE}" in text:
+            hint = ". It holds a no-break space, as text pasted from a web page can"
         raise RigFileError(f"cannot read {path}: {error}{hint}") from None
     parents = own.pop("extends", [])
     inherited: Table = {}

@@ -1,9 +1,10 @@
 """From `init` to a nightly job, through the command, on stand-ins."""
 
+import subprocess
 import tomllib
 
 import pytest
-from command import servobench
+from command import COMMAND, servobench
 from suite import write_rig
 
 from bench.records import load_run
@@ -131,3 +132,13 @@ def test_doctor_says_what_to_do_and_goes_on(tmp_path, capsys, device, kind, text
     problem = next(k for k, line in enumerate(lines) if line.startswith(f"problem {text}"))
     assert lines[problem + 1].strip().startswith("->")
     assert lines[-1].startswith("ok      cameras.right target")
+
+
+def test_a_conftest_in_the_working_folder_reaches_the_packaged_experiments(tmp_path):
+    (tmp_path / "pytest.ini").touch()
+    (folder := tmp_path / "stage").mkdir()
+    (folder / "conftest.py").write_text(
+        "import pytest\n@pytest.fixture\ndef motor_learner(): pytest.exit('mine')"
+    )
+    command = [*COMMAND, "run", "--rig", "sim-short", "-k", "test_unseen_move"]
+    assert "Exit: mine" in subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout

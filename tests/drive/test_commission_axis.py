@@ -38,7 +38,7 @@ def commission(session, folder):
 def test_a_sound_axis_passes_and_is_weighed(tmp_path, rig, overrides, seed):
     with Session(load_rig(rig, overrides=overrides), seed=seed) as session:
         facts = commission(session, tmp_path)
-        assert facts["mass"] == pytest.approx(session.world.observe()["motor"]["moving_mass"], rel=0.35)
+        assert facts["mass"] == pytest.approx(session.world.observe()["motor"]["moving_mass"], rel=0.15)
     assert facts["position_scale"] == pytest.approx(1, abs=0.01)
     assert 0.3 < facts["friction"] / (2.4 if rig == "sim-rotary" else 30) < 2
 

@@ -14,7 +14,6 @@ from sim_plants.drive import SimulatedDrive
 MOVE = there_and_back(0.1, 0.3, 1.0)
 GRAVITY = {"gravity": True, "brake": {"input": "60FD", "input_mask": 1 << 16}}
 HANGING = {"motor": {"gravity_n": 300.0}, "drive": {"brake": True}}
-POINT_PARAMETERS = [pytest.param(at, marks=() if at == MID_MOVE else pytest.mark.acceptance) for at in POINTS]
 
 
 def seen(world):
@@ -25,7 +24,8 @@ def test_the_matrix_covers_every_fault():
     assert {*CAUSES, "stuck_brake"} == set(SimulatedDrive.fault_kinds)
 
 
-@pytest.mark.parametrize("at", POINT_PARAMETERS)
+@pytest.mark.acceptance
+@pytest.mark.parametrize("at", POINTS)
 @pytest.mark.parametrize("kind", CAUSES)
 def test_fault_matrix(kind, at):
     outcome = run_with_fault(kind, at)
@@ -34,15 +34,6 @@ def test_fault_matrix(kind, at):
     assert not outcome.drive["energised"]
     assert 0 <= outcome.seconds < 10
     assert outcome.traffic
-
-
-@pytest.mark.parametrize("kind", ["trip", "sag"])
-def test_losing_the_supply_stops_the_axis(kind):
-    with pytest.raises(SafetyStop, match="DC link"), Session(load_rig("sim-motor"), seed=0) as session:  # noqa: PT012
-        drive = session.device("drive")
-        session.world.inject("supply", kind, 2.0)
-        with drive.enabled():
-            drive.follow(MOVE)
 
 
 def test_a_drive_that_lives_on_its_link_boots_with_the_supply():

@@ -1,5 +1,7 @@
 """What a record holds, and when a check fails."""
 
+import tomllib
+
 import h5py
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from bench.bounds import Bound
 from bench.errors import BoundMissed, InputError, RecordError
 from bench.records import Recorder, load_record, load_run, quantity
 from bench.records._check import judge
+from bench.records.baseline import propose_bounds
 from bench.signals import Signal
 
 
@@ -47,6 +50,24 @@ def test_only_a_measurement_may_lack_a_bound(record):
         record.measure("error", 1.0)
     with pytest.raises(BoundMissed, match="no finite value"):
         record.measure("gain", np.nan)
+
+
+def test_a_limit_in_the_test_and_one_in_the_rig_file_both_hold(record):
+    record.check("error", 5e-7, "m", lower=0, upper=1.0)
+    for value, upper in ((2e-6, 1.0), (5e-7, 1e-7)):
+        with pytest.raises(BoundMissed):
+            record.check("error", value, "m", upper=upper)
+
+
+def test_a_baseline_proposes_no_bound_that_is_idle(tmp_path):
+    for number, gain in enumerate((150, 200, 260)):
+        record = Recorder(tmp_path / str(number), "test_a", asserting=False)
+        record.check("gain", gain)
+        record.check("limited_in_the_test", 2.0, lower=1)
+    text = propose_bounds(list(map(load_run, tmp_path.iterdir())), {"gain": Bound("1", lower=1)})
+    bounds = tomllib.loads(text)["bounds"]
+    assert list(bounds) == ["gain"]
+    assert 0 < bounds["gain"]["lower"] < 150
 
 
 def test_a_bound_in_other_units_is_refused(record):

@@ -66,6 +66,11 @@ def test_a_signal_during_the_stop_waits_for_its_end(logbook):
     assert logbook.calls("stop", "close") == [*STOPS, "arm close", "drive close", "supply close"]
 
 
+def test_a_signal_does_not_hide_a_stop_that_failed(logbook):
+    with pytest.raises(StopUnconfirmed):
+        use(logbook.ready(drive={"fails_in": "stop"}, arm={"interrupted_in": "stop"}))
+
+
 def test_a_second_signal_cannot_pre_empt_the_stop(logbook):
     reached = []
     with pytest.raises(KeyboardInterrupt), Session(load_rig(logbook.ready())):  # noqa: PT012

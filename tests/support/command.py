@@ -1,10 +1,11 @@
 """The `servobench` command, in this process or in one of its own."""
 
 import json
+import os
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -43,3 +44,33 @@ def served(folder, rig, *words):
             yield out, lambda: json.loads(status.read_text())
         finally:
             server.terminate()
+
+
+@contextmanager
+def at_a_terminal(command, folder):
+    """Start a command on a pseudo-terminal. Yields the process, and `answer(prompt, text)`."""
+    import pty
+
+    ours, theirs = pty.openpty()
+    os.set_blocking(ours, False)
+    screen = bytearray()
+
+    def shown_or_ended(prompt=None):
+        with suppress(BlockingIOError):
+            screen.extend(os.read(ours, 65536))
+        return (prompt and prompt.encode() in screen) or process.poll() is not None
+
+    def answer(prompt, text):
+        until(lambda: shown_or_ended(prompt), f"the prompt {prompt!r}")
+        assert prompt in screen.decode()
+        screen.clear()
+        os.write(ours, f"{text}\n".encode())
+
+    with subprocess.Popen(command, cwd=folder, stdin=theirs, stdout=theirs, stderr=theirs) as process:
+        try:
+            yield process, answer
+            until(shown_or_ended, "the command ended")
+        finally:
+            process.kill()
+            os.close(ours)
+            os.close(theirs)
