@@ -61,7 +61,9 @@ def quantity(value: float, units: str) -> str:
 
 def judge(name: str, values: ArrayLike | None, bound: Bound, required: bool) -> Check:
     """Hold every value against the bound and keep the worst. NaN, infinity and no values at all fail."""
-    flat = np.ma.filled(np.ma.asarray(np.nan if values is None else values, dtype=float), np.nan).ravel()
+    flat: np.ndarray = np.ma.filled(
+        np.ma.asarray(np.nan if values is None else values, dtype=float), np.nan
+    ).ravel()
     lower = -math.inf if bound.lower is None else bound.lower
     upper = math.inf if bound.upper is None else bound.upper
     if not flat.size:

@@ -1,6 +1,7 @@
 """The first moves of an axis, with a person beside it."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bench.devices import Axis, Drive, Operator, Reference, Trial
 from bench.errors import RigUnavailable
@@ -173,18 +174,18 @@ def _weigh(drive: Drive, plain: Trial, slow: Trial, guess: float) -> float:
     known = min(guess, 0.5 * drive.axis.force / np.abs(motion.acceleration).max()) * motion.acceleration
     with drive.enabled():
         aided = drive.follow(motion, lambda _: known)
-    ways = [np.cumsum(np.abs(np.gradient(trial.reference.position))) for trial in (plain, slow)]
+    way, slow_way = (np.cumsum(np.abs(np.gradient(trial.reference.position))) for trial in (plain, slow))
 
     def at_the_same_place(of_slow: Array) -> Array:
-        return np.interp(*ways, of_slow)
+        return np.interp(way, slow_way, of_slow)
 
-    def jolted(valid: Array) -> Array:
-        return np.convolve(np.logical_not(valid), np.ones(round(_JOLT_S / cycle)))[: len(valid)]
+    def jolted(valid: NDArray[np.bool_]) -> Array:
+        return np.convolve(~valid, np.ones(round(_JOLT_S / cycle)))[: len(valid)]
 
     def terms(error: Array) -> Array:
         return np.array([error, np.cumsum(error), np.gradient(error), np.ones(len(error))])
 
-    calm = jolted(plain.valid & aided.valid) + at_the_same_place(jolted(slow.valid)) == 0
+    calm = (jolted(plain.valid & aided.valid) == 0) & (at_the_same_place(jolted(slow.valid)) == 0)
     if calm.mean() < 0.2:
         return guess
 

@@ -1,5 +1,6 @@
 """The attended first moves, and the record that lets hardware run the suite."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from bench.errors import InputError, RigUnavailable
@@ -12,6 +13,8 @@ from ._recorded import RecordedSession
 from ._rig import Rig
 from ._session import Session
 from ._state import Commissioning, signature
+
+_STEPS: dict[str, Callable[..., dict[str, float]]] = {"drive": commission_axis, "arm": commission_arm}
 
 
 def commission_rig(rig: Rig, records: Path, seed: int = 0, wait_s: float = 0.0) -> Recorder:
@@ -31,8 +34,7 @@ def commission_rig(rig: Rig, records: Path, seed: int = 0, wait_s: float = 0.0) 
             done: dict[str, Commissioning | None] = {}
             for name in names:
                 device = work.device(name, home=False)
-                steps = {"drive": commission_axis, "arm": commission_arm}.get(name)
-                facts = steps(device, operator, work.record) if steps else {}
+                facts = _STEPS[name](device, operator, work.record) if name in _STEPS else {}
                 path = str(work.record.path.absolute())
                 done[name] = Commissioning(
                     by=signature(), record=path, tied_to=session.tied_to(name), facts=facts
