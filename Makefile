@@ -26,7 +26,7 @@ lint: $(WHEEL)
 	cd $(WHEEL)/lib/python*/site-packages && \
 	  $(CURDIR)/$(BIN)/mypy --config-file $(CURDIR)/pyproject.toml --cache-dir $(CURDIR)/.mypy_cache \
 	    --python-executable $(CURDIR)/$(BIN)/python bench pytest_servobench sim_plants && \
-	  $(CURDIR)/$(BIN)/lint-imports --config $(CURDIR)/pyproject.toml --no-cache
+	  $(CURDIR)/$(BIN)/lint-imports --no-cache --no-logo $(CURDIR)/pyproject.toml
 
 wheel-run: $(WHEEL)
 	folder=$$(mktemp -d) && cd $$folder && $(WHEEL)/bin/servobench run && rm -r $$folder

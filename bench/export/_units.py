@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 
 from bench.control.feedforward import FeedforwardModel, Region
-from bench.devices.cia402 import Cia402Settings
 from bench.errors import InputError
 from bench.signals import Array
 
@@ -27,7 +26,7 @@ class DriveUnits:
     @classmethod
     def of(cls, drive: Any, model: Any, rated_force: float | None = None) -> Self:
         """From a rig file's drive settings, which must be those that `model` was learnt under."""
-        if not isinstance(drive, Cia402Settings):
+        if drive is None or drive.driver != "cia402":
             raise InputError("the rig has no CiA 402 drive to take units from")
         if isinstance(model, FeedforwardModel) and model.datum != drive.axis.datum:
             raise InputError(f"the model's datum is {model.datum!r}, but the rig's is {drive.axis.datum!r}")
