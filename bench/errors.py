@@ -85,12 +85,14 @@ EXIT_CODES = {
 
 def safety_stop_in(error: BaseException | None) -> SafetyStop | None:
     """The safety stop that is, led to, or is grouped in this error."""
-    errors = [error] if error else []
+    errors, seen = [error], set()  # by identity: some libraries' errors raise when compared
     for one in errors:  # the list grows meanwhile
         if isinstance(one, SafetyStop):
             return one
-        grouped = one.exceptions if isinstance(one, BaseExceptionGroup) else ()
-        errors += [e for e in (*grouped, one.__cause__, one.__context__) if e and e not in errors]
+        if one is not None and id(one) not in seen:
+            seen.add(id(one))
+            grouped = one.exceptions if isinstance(one, BaseExceptionGroup) else ()
+            errors += [*grouped, one.__cause__, one.__context__]
     return None
 
 

@@ -1,6 +1,6 @@
 """The one stop path."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from bench.errors import SafetyStop, StopUnconfirmed, safety_stop_in
@@ -22,7 +22,7 @@ class StopPath:
         """Whether the drive is all that keeps a load from falling, its brake having failed."""
         return bool(getattr(self.devices.get("drive"), "holding", False))
 
-    def run(self, error: BaseException | None, excused: Iterable[str] = ()) -> SafetyStop | None:
+    def run(self, error: BaseException | None, excused: Collection[str] = ()) -> SafetyStop | None:
         """Stop motion first, then power, trying every device. `error` is why, if something went wrong.
 
         Returns what `error` does not tell: a stop that was not confirmed, or else a fault that went unnoticed
@@ -35,12 +35,15 @@ class StopPath:
         for name in dict.fromkeys([*POWERED, *self.devices]):
             if name not in self.devices.keys() - self._unconfirmed or (name == "supply" and self.holds_load):
                 continue
-            if name not in excused and not cause and (tripped := getattr(self.devices[name], "tripped", "")):
-                faults.append(SafetyStop(name, tripped))
+            caught = "" if cause else getattr(self.devices[name], "tripped", "")
+            if caught and name not in excused:
+                faults.append(SafetyStop(name, caught))
             # Asking takes time, which is not to be had after a failed stop, or while an arm may be moving.
             if name in watched and not failures and (name == "supply" or (name == "arm" and not error)):
                 faults += try_each({name: self.devices[name]}, lambda device: device.check()).values()
             failures |= try_each({name: self.devices[name]}, lambda device: device.stop())
+            if caught and name in excused:
+                failures.pop(name, None)  # a dead link confirms nothing, and the test has judged that
         self.running.clear()
         self._unconfirmed |= failures.keys()
 

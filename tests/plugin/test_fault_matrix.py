@@ -37,6 +37,7 @@ CASES = [
     for device, ((*_, points), causes) in MATRIX.items()
     for kind in causes
     for at in points
+    if (kind, at) != ("reboot", 0)  # before the drive is opened, that is only its power-up
 ]
 
 

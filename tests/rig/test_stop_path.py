@@ -4,6 +4,7 @@ import signal
 from contextlib import suppress
 
 import pytest
+from canopen.sdo import SdoAbortedError
 
 from bench.errors import DeviceError, RigUnavailable, SafetyStop, StopUnconfirmed
 from bench.rig import Claim, Session, load_rig
@@ -41,6 +42,15 @@ def test_any_error_stops_everything_and_leaves_no_hold(logbook, error):
         use(path, error)
     assert logbook.calls("stop") == STOPS
     use(path)
+
+
+def test_a_tangled_error_does_not_break_the_stop(logbook):
+    error = RuntimeError()
+    error.__cause__ = SdoAbortedError(0x06060000)  # cannot be compared with other errors
+    error.__cause__.__cause__ = error
+    with pytest.raises(RuntimeError):
+        use(logbook.ready(), error)
+    assert logbook.calls("stop") == STOPS
 
 
 def test_a_device_whose_start_failed_halfway_is_stopped(logbook):
