@@ -139,12 +139,22 @@ def test_a_growing_error_stops_the_training(learning, after):
 def test_samples_around_a_gap_are_never_learnt_from(integrator):
     def spoil(_, trial):
         trial.valid[1000] = False
-        trial.position[1000:1150] += 1e-3
+        trial.position[1000:1150] += np.linspace(1e-3, 0, 150)
         trial.feedback[1000:1150] = 500
 
     training = ff.collect_feedforward(Meddled(spoil, integrator_hz=integrator), MINUTE)
     assert not any(one.usable[970:1230].any() for one in training.passes)
     assert gain(DirectDrive(integrator_hz=integrator), training) > 100
+
+
+def test_a_cycle_that_only_the_drive_missed_counts_as_a_gap():
+    def slip(_, trial):
+        trial.position[3000] += 1e-3 * trial.reference.velocity[3000]
+
+    move = ff.unseen_move(DirectDrive().axis, MINUTE)
+    assert ff.run_trial(DirectDrive(encoder_m=1e-5, mass_kg=15.0), move, None, MINUTE).valid.all()
+    gaps = np.flatnonzero(~ff.run_trial(Meddled(slip), move, None, MINUTE).valid)
+    assert gaps[[0, -1]] == pytest.approx([1500, 1700], abs=2)
 
 
 @pytest.mark.parametrize("bad_passes", [3, 4])

@@ -55,7 +55,7 @@ def _read_samples(path: str | os.PathLike[str], axis: Axis) -> tuple[Array, Arra
     column = (others[0] if len(others) == 1 else table.column("position")).si()
     if column.units not in ("", axis.position_units):
         raise InputError(
-            f"{path}: {column.heading!r} is not a position in {axis.position_units}, as this axis needs"
+            f"{path}: {column.heading!r} has the unit {column.units!r}: not a position in {axis.position_units}"
         )
     if (time := table.time(column)) is None:
         raise InputError(f"{path} needs one column named time; its columns are {', '.join(table.names)}")

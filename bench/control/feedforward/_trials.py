@@ -24,6 +24,20 @@ def widen_gaps(valid: NDArray[np.bool_], before: int, after: int) -> NDArray[np.
     return minimum_filter1d(valid, size, mode="constant", cval=True, origin=after - size // 2)
 
 
+def _slipped(trial: Trial) -> NDArray[np.bool_]:
+    """Where the drive lost or gained a cycle that the host sent on time.
+
+    The error then jumps by most of a cycle's travel from one sample to the next, as no force could make it.
+    """
+    axis, speed = trial.axis, np.abs(trial.reference.velocity)
+    brisk = speed > 0.1 * axis.speed
+    if not brisk.any():
+        return brisk
+    jump = np.abs(np.diff(np.pad(trial.error, 1, mode="edge"), 2))
+    usual = axis.acceleration * axis.cycle**2 + 4 * np.quantile(jump[brisk], 0.75)
+    return brisk & (jump > 0.3 * speed * axis.cycle + usual)
+
+
 def run_pass(
     drive: Drive,
     reference: Reference,
@@ -39,7 +53,7 @@ def run_pass(
     for _ in range(settings.repeats + 1):
         with drive.enabled():
             trial = drive.follow(reference, None if force is None else lambda _: force)
-        valid = widen_gaps(trial.valid, 1, math.ceil(recovery / reference.cycle))
+        valid = widen_gaps(trial.valid & ~_slipped(trial), 1, math.ceil(recovery / reference.cycle))
         if valid.mean() >= settings.valid_fraction or drive.clock.now() > last_start:
             return replace(trial, valid=valid)
     raise RigUnavailable(
