@@ -89,7 +89,9 @@ def safety_stop_in(error: BaseException | None) -> SafetyStop | None:
     for one in errors:  # the list grows meanwhile
         if isinstance(one, SafetyStop):
             return one
-        if one is not None and id(one) not in seen:
+        # A driver that restates a fault as `RigUnavailable` knows that the device was not yet in use.
+        restated = isinstance(one, RigUnavailable) and one.__suppress_context__
+        if one is not None and id(one) not in seen and not restated:
             seen.add(id(one))
             grouped = one.exceptions if isinstance(one, BaseExceptionGroup) else ()
             errors += [*grouped, one.__cause__, one.__context__]

@@ -64,7 +64,9 @@ def test_a_fault_ends_the_experiment(tmp_path, monkeypatch, device, kind, at):
     assert status == EXIT_CODES[record.category]
     assert ElementTree.parse(run.folder / "junit.xml").find(".//error").get("type") == record.category
     expected = "error" if kind == "hidden_target" else "safety_stop"
-    assert record.category == expected or (at == 0 and record.category == "rig_unavailable")
+    assert record.category == (
+        "rig_unavailable" if at == 0 and "RigUnavailable" in record.error else expected
+    )
     assert re.search(rf"{device}\b.*({causes[kind]})", record.error)
     assert 0 <= took < (60 if (device, kind) in UNOBTRUSIVE else 20)
     assert seen["arm" if "arm" in seen else "drive"]["at_rest"]
