@@ -32,8 +32,8 @@ def test_verify_feedforward(frozen_feedforward, motor_settings, drive, record):
         check_delay(frozen_feedforward, run["frozen"], response)
 
     # Without a bound of its own, the frozen model is held to that of a fresh one.
-    bound = record.bound("verified_rms_error") or record.bound("rms_tracking_error")
+    fallback = None if record.bound("verified_rms_error") else record.bound("rms_tracking_error")
     error, units = pooled([trial.rms_error for trial in trials]), drive.axis.position_units
     with record.together():
-        record.check("verified_rms_error", error, units, upper=bound and bound.upper)
+        record.check("verified_rms_error", error, units, upper=fallback and fallback.upper)
         record.measure("verified_peak_error", max(trial.peak_error for trial in trials), units)

@@ -1,4 +1,4 @@
-"""The feed-forward targets on 20 drawn motors. It takes about ten minutes."""
+"""The feed-forward targets on 20 drawn motors. It takes about eight minutes."""
 
 import numpy as np
 
