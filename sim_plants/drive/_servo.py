@@ -244,7 +244,8 @@ class Servo:
         motor, values, (lower, upper) = self._motor, self._values, self._switches
         position = motor.position
         below, above = position <= lower, position >= upper
-        outwards = self._following and ((below and self._speed < 0) or (above and self._speed > 0))
+        step = round(self._speed * self._cycle / abs(self._count))  # in counts, so that rounding is no motion
+        outwards = self._following and ((below and step < 0) or (above and step > 0))
         if self.energised and not self.link_ok:
             self.fail(0x3220)
         elif outwards or (self.energised and self.tripped_switch):

@@ -10,6 +10,7 @@ from drive_rig import homed, opened, there_and_back
 from bench.errors import RigUnavailable, SafetyStop, StopUnconfirmed
 from bench.rig import Session, load_rig
 from sim_plants.drive import SimulatedDrive
+from sim_plants.drive._servo import STATE_NAMES
 
 MOVE = there_and_back(0.1, 0.3, 1.0)
 GRAVITY = {"gravity": True, "brake": {"input": "60FD", "input_mask": 1 << 16}}
@@ -49,6 +50,17 @@ def test_a_frozen_encoder_is_caught_before_the_axis_runs_away():
 @pytest.mark.parametrize("seed", range(4))
 def test_a_stop_is_confirmed_over_a_bus_that_loses_frames(seed):
     assert not isinstance(run_with_fault("lost_frames", MID_MOVE, seed).error, StopUnconfirmed | None)
+
+
+@pytest.mark.parametrize(("counts", "state"), [(1e-6, "operation enabled"), (1, "fault reaction active")])
+def test_on_its_limit_switch_the_stand_in_faults_only_for_a_real_step_outwards(counts, state):
+    with homed() as (drive, world):
+        drive._switch_on(drive.axis)
+        servo = world.parts["drive"].node.servo
+        servo._switches = (1.0, 2.0)
+        servo._speed = -counts * abs(servo._count) / servo._cycle
+        servo.supervise()
+        assert STATE_NAMES[servo.state] == state
 
 
 def test_one_lost_reply_is_a_marked_gap():
