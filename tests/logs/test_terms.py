@@ -145,3 +145,14 @@ def test_terms_that_cannot_be_used(tmp_path, inputs, cause):
 
 def test_a_comma_in_a_name_does_not_split_it():
     assert split_terms('a, force (N, raw),"x, y":velocity') == ["a", "force (N, raw)", "x, y:velocity"]
+
+
+def test_a_time_that_may_be_an_excel_date_is_refused_where_it_matters(tmp_path):
+    days = 45_678.4 + 100 * TIME / 86_400
+    arrays = {"x": 3 * TIME, "y": TIME}
+    with pytest.raises(InputError, match=r"may be an Excel date.*time \[d\]"):
+        samples(tmp_path, "x:velocity", time=days, **arrays)
+    assert samples(tmp_path, "x", time=days, **arrays).time is None
+    clocks = [{"time [d]": days}, {"time_days": days}, {"time": 45_678.4 + 100 * TIME}]
+    for clock in [*clocks, {"time": days, "options": {"rate": 10}}]:
+        np.testing.assert_allclose(samples(tmp_path, "x:velocity", **clock, **arrays).X, 0.03, rtol=1e-4)

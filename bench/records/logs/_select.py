@@ -171,7 +171,7 @@ class _Terms:
         note = f"Took {clock.heading!r} to be in seconds, since it states no unit. If it is not, give --rate."
         if not clock.units and note not in self.notes:
             self.notes.append(note)
-        return clock.seconds()
+        return clock.time_base()
 
     def time_to_draw(self, column: Column) -> np.ndarray | None:
         """The log's time, if it can be read and never runs backwards."""

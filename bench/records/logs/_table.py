@@ -14,6 +14,8 @@ from ._units import to_si
 
 _TIME_NAMES = {"t", "time", "timestamp", "time stamp", "elapsed", "elapsed time", "datetime", "zeit", "tout"}
 _PATH_STEP = re.compile(r" - |[/.:]")
+_SERIAL_DATES = (25_000, 75_000)  # the years 1968 to 2105, as spreadsheets count days
+_SERIAL_DAYS, _SERIAL_STEP = 31, 1 / 1440  # a log of up to a month, with a row a minute or more
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +49,24 @@ class Column:
         if converted.units not in ("s", ""):
             raise InputError(f"column {self.heading!r} is in {self.units}, which is not a unit of time")
         return converted.values
+
+    def time_base(self) -> np.ndarray:
+        """As `seconds`, for uses that depend on the unit: refuses a column that may count a spreadsheet's days."""
+        known = self.values[np.isfinite(self.values)]
+        if (
+            not self.units
+            and known.size
+            and _SERIAL_DATES[0] < known.min()
+            and known.max() < _SERIAL_DATES[1]
+        ):
+            days = np.ptp(known)
+            if 0 < days < min(_SERIAL_DAYS, len(known) * _SERIAL_STEP):
+                raise InputError(
+                    f"column {self.heading!r} states no unit, and {known[0]:.6f} may be an Excel date, in days. "
+                    f"The log lasts {days * 86400:.4g} s if so, and {days:.4g} s if it is in seconds. "
+                    f'Write "{self.name} [d]" or "{self.name} [s]" as its heading.'
+                )
+        return self.seconds()
 
     @property
     def is_time(self) -> bool:
@@ -105,7 +125,7 @@ class Table:
     def time(self, column: Column) -> np.ndarray | None:
         """The time of each value of `column`, in seconds."""
         clock = self.clock(column)
-        return clock.seconds() if clock else None
+        return clock.time_base() if clock else None
 
 
 def _key(name: str) -> str:

@@ -6,7 +6,7 @@ import unicodedata
 
 _TURN = 2 * math.pi
 _SECONDS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "msec": 1e-3, "us": 1e-6, "ns": 1e-9}
-_SECONDS |= {"min": 60.0, "h": 3600.0}
+_SECONDS |= {"min": 60.0, "h": 3600.0, "d": 86400.0, "days": 86400.0}
 _TRAVEL = {
     "m": {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "nm": 1e-9, "in": 0.0254, "inch": 0.0254},
     "rad": {"rad": 1.0, "mrad": 1e-3, "urad": 1e-6, "rev": _TURN, "turn": _TURN, "turns": _TURN}
@@ -34,7 +34,9 @@ _TO_SI = {name: (si, factor) for si, names in _OTHERS.items() for name, factor i
 }
 _BRACKETED = re.compile(r"(.*?)\s*(?:\(([^()]*)\)|\[([^\[\]]*)\])")
 # Endings that are a unit only after a fitting name: "phase_a" is not in amperes.
-_CUES = {"a": r"curr|^i[qd]?$", "v": r"volt|^[uv]", "w": "power"} | dict.fromkeys(("h", "min"), "time")
+_CUES = {"a": r"curr|^i[qd]?$", "v": r"volt|^[uv]", "w": "power"} | dict.fromkeys(
+    ("d", "days", "h", "min"), "time"
+)
 _CUES |= dict.fromkeys(("1", "-", "in"), "^$")
 _SUFFIX = re.compile(r"(?i)\s+in\s+|\s*[/,]\s*|[_\s]+")
 
