@@ -60,6 +60,18 @@ def folds(n: int) -> np.ndarray:
     return np.repeat(LAYOUT, np.diff(_block_edges(n))) if n > FEW else np.arange(n) % FOLDS
 
 
+def revisits(ZT: np.ndarray) -> bool:
+    """Whether several folds cover most values of each row of `ZT`. If not, the samples are a sweep of that input."""
+    fold = folds(ZT.shape[1])
+    for z in ZT:
+        edges = np.sort(z)[:: max(len(z) // (2 * BLOCKS), 1)]
+        counts = np.bincount(edges.searchsorted(z) * FOLDS + fold, minlength=(len(edges) + 1) * FOLDS)
+        counts = counts.reshape(-1, FOLDS)[counts.reshape(-1, FOLDS).any(axis=1)]
+        if np.mean(counts.max(axis=1) / counts.sum(axis=1)) > 0.8:
+            return False
+    return True
+
+
 def distinct(X: np.ndarray, Y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Turn repeated rows into weights, so that a copy cannot vouch for its original's noise.
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from ._storage import storable
 
 RATE = 0.1  # a centre's step, as a share of the distance to its neighbours
 BAND = 0.6  # how deep samples pull on a boundary, as a share of the way to their centre
+PERFECT = 1e-16  # a mean squared error, of standardised outputs, that no split can lower
+LEAST_SAMPLES = 3  # in a domain of the refined network
 SHRINKAGE = 3.0  # samples' worth of pull toward the neighbourhood's slopes, when local slopes gain nothing
 
 
@@ -39,6 +41,7 @@ class Partition:
     centres: np.ndarray
     offsets: np.ndarray
     metric: np.ndarray
+    cuts: int | None = None  # of a grid, whose boundaries have no other freedom
 
     def __len__(self) -> int:
         return len(self.centres)
@@ -58,6 +61,7 @@ class Partition:
             np.concatenate([self.centres[kept], centres]),
             np.concatenate([self.offsets[kept], offsets]),
             self.metric,
+            None if len(centres) else self.cuts,
         )
 
     def without(self, old: np.ndarray) -> "Partition":
@@ -86,33 +90,45 @@ class Regression:
 
     Given `neighbours`, slopes shrink toward one model of the whole neighbourhood, and the more so the less
     the local models gain over it. That settles the directions that a small domain's samples do not span.
+    `caution` adds a pull that does not fade with the number of samples, and pulls the neighbourhood's model
+    toward the slopes that all domains share: a thousand samples along one path say no more about the
+    slope across it than ten.
     """
 
     outputs: int
     intercept: bool
     neighbours: np.ndarray | None = None
     flat: bool = False  # no slopes at all
+    caution: float = 0.0  # as a share of a domain's samples
+    stiffness: np.ndarray | None = None  # a further pull of both kinds on each regressor's slope
 
     def solve(self, moments: np.ndarray) -> tuple[np.ndarray, float]:
         """The models as (domains, outputs, regressors), and their ridge. `moments` may stack several sets."""
         q = moments.shape[-1]
         own = moments.reshape(-1, q, q)
         models = np.zeros((len(own), self.outputs, q - self.outputs))
-        ridge = 1e100 if self.flat else 1e-10
+        ridge, free = 1e100 if self.flat else 1e-10, np.zeros(q - self.outputs)
+        stiffness = free if self.stiffness is None else self.stiffness
         if self.neighbours is not None and len(self.neighbours) > 1:
-            around = self.neighbours @ moments.reshape(-1, len(self.neighbours), q * q)
-            loops.regress(around.reshape(own.shape), self.intercept, 1e-6, models)
-            ridge += SHRINKAGE * loops.regress(own, self.intercept, 1e-6, models.copy())
-        loops.regress(own, self.intercept, ridge, models)
+            sets = moments.reshape(-1, len(self.neighbours), q * q)
+            around, wide = (self.neighbours @ sets).reshape(own.shape), 1e-6
+            if self.caution or self.stiffness is not None:
+                centred = own - own[:, :1] * own[:, :, :1] / (own[:, :1, :1] + 1e-300)
+                pooled = centred.reshape(sets.shape).sum(axis=1).repeat(sets.shape[1], axis=0)
+                loops.regress(pooled.reshape(own.shape), False, 1e-6, free, models)
+                ridge += self.caution * own[:, 0, 0].mean()
+                wide += self.caution * around[:, 0, 0].mean()
+            loops.regress(around, self.intercept, wide, stiffness, models)
+            shrinkage = SHRINKAGE if self.stiffness is None else SHRINKAGE / 30
+            ridge += shrinkage * loops.regress(own, self.intercept, 1e-6, free, models.copy())
+        loops.regress(own, self.intercept, ridge, stiffness, models)
         return models, ridge
 
 
 class Domains:
     """A partition with its samples assigned and its models fitted."""
 
-    def __init__(
-        self, samples: Samples, partition: Partition, shrink: bool = True, flat: bool = False
-    ) -> None:
+    def __init__(self, samples: Samples, partition: Partition, shrink: bool = True, **options: Any) -> None:
         self.samples, self.partition, self.shrink = samples, partition, shrink
         self.first, self.second, self.lead = rank(samples.ZT, *partition.gates())
         self.moments = products(samples.A, samples.A, self.first, samples.weights, len(partition))
@@ -121,20 +137,22 @@ class Domains:
         touching[self.first, self.second] = True
         self.neighbours = touching | touching.T
         self.regression = Regression(
-            samples.outputs, samples.intercept, self.neighbours if shrink else None, flat
+            samples.outputs, samples.intercept, self.neighbours if shrink else None, **options
         )
         self.models, self.ridge = self.regression.solve(self.moments)
         self.residual = self._residual(self.first, self.models)
 
     def __len__(self) -> int:
-        return len(self.partition)
+        return len(self.counts)
 
     @property
     def parameters(self) -> int:
         """The models' coefficients, and what the boundaries are worth in freedom."""
         if self.regression.flat:
             return int(self.samples.intercept)
-        return len(self) * self.samples.regressors + (len(self) - 1) * min(len(self.samples.ZT), 5)
+        cuts = self.partition.cuts
+        boundaries = 4 * cuts if cuts else (len(self) - 1) * min(len(self.samples.ZT), 5)
+        return len(self) * self.samples.regressors + boundaries
 
     @cached_property
     def error(self) -> float:
@@ -155,6 +173,7 @@ class Domains:
         residual = self.residual * scale
         return np.bincount(self.first, self.samples.weights * _squares(residual), len(self))
 
+    @cached_property
     def score(self) -> Score:
         """The evidence for this partition, with the models refitted for each fold."""
         samples, n = self.samples, len(self)
@@ -164,7 +183,32 @@ class Domains:
         held_out = self._residual(group, self.regression.solve(rest)[0])
         # The boundaries have seen every fold, so the gap to the training error understates the optimism.
         held_out = self.residual + 1.15 * (held_out - self.residual)
+        # A cut is the best of very many, so in pure noise it explains about ten samples' error.
+        held_out *= np.sqrt(1 + 10 * (self.partition.cuts or 0) / len(self.first))
         return Score.of(self.parameters, self.residual, held_out, samples.weights)
+
+    @property
+    def held_out_error(self) -> float:
+        return float(self.score.block_errors.sum())
+
+    def stiffness(self) -> np.ndarray | None:
+        """The noise over the variance of each slope among the domains; None for free domains whose slopes all vary.
+
+        An input that does not matter, or that acts alike everywhere, then gets one slope for all domains.
+        """
+        p, n = self.samples.regressors, len(self.first)
+        moments = self.moments[:, :p, :p]
+        inverse = np.linalg.inv(moments + (1e-6 + 1e-12 * moments.max()) * np.eye(p))
+        slopes, precision = inverse @ self.moments[:, :p, p:], 1 / np.einsum("kii->ki", inverse)
+        slopes -= np.einsum("ki,kio->io", precision, slopes) / precision.sum(axis=0)[:, None]
+        noise = self.error * n / max(n - len(self) * p, n / 10) + 1e-30
+        excess = np.einsum("ki,kio,kio->i", precision, slopes, slopes) / noise / (len(self) - 1) - 1
+        excess[0] = np.inf  # the intercept is free
+        return (
+            precision.mean(axis=0) / np.maximum(excess - 0.5, 0.01)
+            if excess.min() < 1 or self.partition.cuts
+            else None
+        )
 
     def pruned(self, least: int) -> "Domains":
         """Without the domains of fewer than `least` samples, whose neighbours take them over."""
@@ -240,12 +284,12 @@ class Domains:
         n, d = partition.centres.shape
         centres, offsets, metric = partition.centres.copy(), partition.offsets.copy(), partition.metric
         ranking, models = (self.first, self.second, self.lead), self.models.copy()
-        history = np.zeros((n, 2 * d + 4))
+        history, free = np.zeros((n, 2 * d + 4)), np.zeros(models.shape[2])
         for step in range(steps):
             moved = metric.T @ ZT
             if step:
                 ranking = rank(moved, -2 * centres, np.vecdot(centres, centres) + offsets)
-                loops.regress(products(A, A, ranking[0], weights, n), intercept, self.ridge, models)
+                loops.regress(products(A, A, ranking[0], weights, n), intercept, self.ridge, free, models)
             scale = start * (end / start) ** (step / steps)
             sums, stretch = np.zeros((n, 2 * d + 3)), np.zeros((d, d))
             loops.boundary_gradient(moved, A, weights, models, centres, *ranking, BAND * scale, sums)

@@ -66,6 +66,7 @@ class LocalLinearNetwork(Learner):
     ----------
     max_models
         A cap. None allows one model for 32 samples, but at least 64 and at most 256.
+        With up to four gating inputs, "refined" goes on to 340 at one model for 256 samples.
     algorithm
         "refined" optimises the boundaries, merges spare domains and chooses the size from the data.
         "published" is the paper's: error-weighted k-means on the inputs as given, until a limit stops it.
@@ -275,11 +276,11 @@ class LocalLinearNetwork(Learner):
 
     def _search(self, samples: Samples, output_scale: np.ndarray, rng: np.random.Generator) -> Domains:
         published = self.algorithm == "published"
+        most = int(np.clip(len(samples.A) // 32, 64, 256))
+        if not published and len(samples.ZT) <= 4:  # with more inputs, more models cost time and gain nothing
+            most = max(most, min(len(samples.A) // 256, 340))
         limits = search.Limits(
-            min(
-                self.max_models or int(np.clip(len(samples.A) // 32, 64, 256)),
-                MAX_MODELS if len(samples.ZT) else 1,
-            ),
+            min(self.max_models or most, MAX_MODELS if len(samples.ZT) else 1),
             self.min_samples
             or (2 * self.children * (samples.regressors + 1) if published else 2 * samples.regressors),
             self.threshold,

@@ -58,11 +58,13 @@ def add_products(
 
 
 @njit(cache=True, error_model="numpy")
-def regress(moments: np.ndarray, intercept: bool, ridge: float, models: np.ndarray) -> float:
+def regress(
+    moments: np.ndarray, intercept: bool, ridge: float, stiffness: np.ndarray, models: np.ndarray
+) -> float:
     """Least squares from each domain's moments of (regressors, outputs), with slopes shrunk toward `models`.
 
-    Overwrites `models`. The ridge counts in samples of the domain's own spread. Returns the summed squared
-    error as a share of that of the models given.
+    Overwrites `models`. The ridge counts in samples of the domain's own spread, and each regressor's
+    `stiffness` is added to it as it is. Returns the summed squared error as a share of that of the models given.
     """
     outputs, p = models.shape[1:]
     factor, step, gradient = np.empty((p, p)), np.empty(p), np.empty(p)
@@ -81,7 +83,7 @@ def regress(moments: np.ndarray, intercept: bool, ridge: float, models: np.ndarr
                 if b < a:
                     factor[a, b] = total * factor[b, b]
                 else:
-                    floor = 1e-14 * size + 1e-12
+                    floor = 1e-14 * size + 1e-12 + stiffness[a]
                     factor[a, a] = 1 / np.sqrt(abs(total) + floor + (0.0 if intercept and a == 0 else extra))
         for o in range(outputs):
             before += moments[k, p + o, p + o]

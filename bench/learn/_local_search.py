@@ -1,20 +1,28 @@
 """The two ways to find a local linear network's domains: Hoppe and Sommer's, and the refined default."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from math import ceil
+from operator import attrgetter
 
 import numpy as np
 
-from ._complexity import choose
-from ._domains import Domains, Partition, Samples
+from ._complexity import choose, revisits
+from ._domains import LEAST_SAMPLES, PERFECT, Domains, Partition, Samples
+from ._local_grid import grids
 
 SEARCH_SAMPLES = 30_000  # boundaries are placed on a draw of this many, or more for a large network
-LEAST_SAMPLES = 3  # in a domain of the refined network
 GROWTH = 0.6  # the share of the domains that a stage splits
 WORTHWHILE = 0.08  # the least share of the domains that a round of merging must save
 STEP_KURTOSIS = 30  # of a residual that a few samples dominate
-PERFECT = 1e-16  # a mean squared error, of standardised outputs, that no split can lower
+PLENTY = 5000  # samples enough to give both ways of growing more time, and to move a grid's boundaries
+BEHIND = 0.8  # the log ratio of errors, times the root of the size, at which a way of growing is given up
+WILD = 2.0  # a ratio of held-out errors that chance does not explain
+NEGLIGIBLE = 0.003  # a held-out error, as a share of that of one model
+CAUTIONS = (0.003, 0.03, 0.3)
+
+_held_out = attrgetter("held_out_error")
 
 
 @dataclass(frozen=True)
@@ -80,13 +88,43 @@ def refined(samples: Samples, limits: Limits, rng: np.random.Generator) -> Domai
         return domains if draw is samples else Domains(samples, domains.partition)
 
     flat = Domains(samples, Partition.whole(len(samples.ZT)), flat=True)
-    stages = list(_grow(draw, limits, len(draw.A) / n, steps))
-    scores = [flat.score(), *(on_all(stage).score() for stage in stages)]
+    whole = Domains(draw, flat.partition)
+    ladders = [_grow(whole, limits, len(draw.A) / n, steps)]
+    if samples.intercept and len(samples.ZT) > 1:
+        ladders.append(grids(whole, limits.max_models, lambda d: limits.splittable(d, len(draw.A) / n)))
+    stages = _race(ladders, whole, BEHIND if n < PLENTY else 5 * BEHIND)
+    scores = [flat.score, *(on_all(stage).score for stage in stages)]
     best = choose(scores, n)
     if best == 0:
         return flat
 
-    domains, score = _polished(stages[best - 1], 6 * steps, 1.0), None
+    domains = stages[best - 1]
+    if not domains.partition.cuts or n >= PLENTY:
+        domains = _polished(domains, 6 * steps, 1.0)
+    domains = _stiffened(on_all(_simplified(domains, on_all, flat, steps)))
+    for stage in stages[best:] if domains.regression.stiffness is not None else ():
+        finer = _stiffened(on_all(stage))  # shared slopes leave samples for more domains
+        if finer.held_out_error > 0.95 * domains.held_out_error:
+            break
+        domains = finer
+
+    # Along a path, models can fit every sample and still be wild beside it. Step back while they are.
+    errors = [score.block_errors.sum() for score in scores[1 : best + 1]]
+    on_a_path = len(domains) > 1 and 2 * np.count_nonzero(np.diff(domains.first)) < n
+    tame = np.clip(WILD * domains.error, NEGLIGIBLE * errors[0], errors[0])
+    if not on_a_path or domains.held_out_error <= tame or not revisits(samples.ZT):
+        return domains
+    smaller = (_stiffened(on_all(stage)) for stage in stages[int(np.argmin(errors)) : best][::-1])
+    for stage in chain([domains], smaller):
+        domains = _cautious(stage)
+        if domains.held_out_error <= np.clip(errors[0] / WILD, min(errors), WILD * min(errors)):
+            break
+    return domains
+
+
+def _simplified(domains: Domains, on_all: Callable[[Domains], Domains], flat: Domains, steps: int) -> Domains:
+    """Without the domains that neighbours can take over, or that one model fits together with a neighbour."""
+    score, n = None, len(flat.first)
     for simplify in (Domains.thinned, Domains.merged, Domains.thinned):
         while len(domains) > 1:
             # A model that only fits noise explains about one sample's error for each of its parameters.
@@ -97,20 +135,60 @@ def refined(samples: Samples, limits: Limits, rng: np.random.Generator) -> Domai
                 fewer = _polished(fewer, 2 * steps, 0.6)
             if fewer.error > 1.08 * domains.error + PERFECT:
                 break
-            score = score or on_all(domains).score()
-            rivals = [scores[0], on_all(fewer).score(), score]
+            score = score or on_all(domains).score
+            rivals = [flat.score, on_all(fewer).score, score]
             if choose(rivals, n) == 2:
                 break
             domains, score = fewer, rivals[1]
-    return on_all(domains)
+    return domains
 
 
-def _grow(samples: Samples, limits: Limits, share: float, steps: int) -> Iterator[Domains]:
+def _race(ladders: list[Iterator[Domains]], whole: Domains, slack: float) -> list[Domains]:
+    """The stages that no simpler one beats. The free ladder and the grids climb until one falls behind."""
+    climbs = {ladder: [whole] for ladder in ladders}
+    stages = [whole]
+    while climbs:
+        ladder = min(climbs, key=lambda each: len(climbs[each][-1]))
+        if (stage := next(ladder, None)) is None:
+            del climbs[ladder]
+            continue
+        climbs[ladder].append(stage)
+        stages.append(stage)
+        size = min(len(climb[-1]) for climb in climbs.values())
+        if len(climbs) > 1 and size >= 4:
+            free, grid = (
+                np.interp(np.log(size), *np.log([(len(s), s.error + PERFECT) for s in climb]).T)
+                for climb in climbs.values()
+            )
+            if abs(free - grid) > slack / size**0.5:
+                del climbs[ladders[int(grid > free)]]
+    stages.sort(key=lambda stage: stage.parameters)
+    least = np.minimum.accumulate([stage.error for stage in stages])
+    return [stage for stage, error in zip(stages, least, strict=True) if stage.error <= error]
+
+
+def _stiffened(domains: Domains) -> Domains:
+    """With one slope for each input that acts alike everywhere, if held-out folds reward it."""
+    if len(domains) == 1 or not domains.samples.intercept or (stiffness := domains.stiffness()) is None:
+        return domains
+    return min(domains, Domains(domains.samples, domains.partition, stiffness=stiffness), key=_held_out)
+
+
+def _cautious(domains: Domains) -> Domains:
+    """With as much caution as held-out folds reward."""
+    samples, stiffness = domains.samples, domains.regression.stiffness
+    if len(domains) == 1 or not samples.intercept:
+        return domains
+    others = (Domains(samples, domains.partition, caution=c, stiffness=stiffness) for c in CAUTIONS)
+    return min(chain([domains], others), key=_held_out)
+
+
+def _grow(domains: Domains, limits: Limits, share: float, steps: int) -> Iterator[Domains]:
     """Ever finer networks, from one model up to the limits."""
-    domains, before = Domains(samples, Partition.whole(len(samples.ZT))), 0
-    patience = 2
+    before, patience = 0, 2
     while len(domains) > before:
-        yield domains
+        if before:
+            yield domains
         before, allowed = len(domains), limits.splittable(domains, share)
         room = min(limits.max_models - before, ceil(GROWTH * before), allowed.sum())
         if room and domains.error > PERFECT:
@@ -136,4 +214,7 @@ def _sharpened(domains: Domains) -> Domains:
 
 def _better(domains: Domains, moved: Domains) -> Domains:
     moved = moved.pruned(LEAST_SAMPLES)
-    return moved if moved.error < domains.error else domains
+    freed = max(0, moved.parameters - domains.parameters) / len(
+        moved.first
+    )  # a grid that moves is one no longer
+    return moved if moved.error * (1 + 4 * freed) < domains.error else domains

@@ -212,3 +212,50 @@ def test_mackey_glass():
 def test_customary_mackey_glass_series(external_data):
     series = np.loadtxt(external_data / "mackey_glass" / "mgdata.dat")[:, 1]
     assert mackey_glass_error(mackey_glass.split(series, first=118, samples=500)) < 0.0021
+
+
+@pytest.mark.parametrize(("rows", "step"), [(100_000, 1e-3), (30_000, 1e-3), (10_000, 1e-3), (5000, 1e-2)])
+def test_unseen_stretches_of_a_smooth_path_are_predicted_better_than_by_one_model(rows, step):
+    omega, size = np.array([0.9, 2.3, 7.1]), np.array([0.12, 0.05, 0.01])
+    phase = step * np.arange(rows)[:, None] * omega
+    x, v, a = np.sin(phase) @ size, np.cos(phase) @ (size * omega), -np.sin(phase) @ (size * omega**2)
+    X, y = np.c_[x, v, a], 20 * a + 25 * np.tanh(v / 0.02) + 30 * v + 8 * np.sin(x / 0.01) + noise(rows, 0.5)
+    held = np.arange(rows) * 25 // rows % 5 == 2
+    many, one = (
+        np.std(LocalLinearNetwork(cap, random_state=0).fit(X[~held], y[~held]).predict(X[held]) - y[held])
+        for cap in (None, 1)
+    )
+    assert many < (one if rows * step < 20 else 0.6 * one)  # half of the shortest path's queries are outside
+
+
+@pytest.mark.parametrize("inputs", [1, 2])
+def test_a_single_sweep_keeps_detail_that_held_out_blocks_cannot_confirm(inputs):
+    X = uniform(4000, inputs)
+    X = X[X[:, 0].argsort()]
+    net = LocalLinearNetwork().fit(X, np.sin(40 * X[:, 0]) + noise(4000, 0.02))
+    assert np.std(net.predict(X) - np.sin(40 * X[:, 0])) < 0.03
+
+
+def test_a_step_and_a_ripple_along_different_inputs():
+    def force(X):
+        return 8 * np.sin(40 * X[:, 0]) + 25 * np.sign(X[:, 1] - 0.4) + 40 * X[:, 2]
+
+    X, Z = uniform(1500, 3), uniform(2000, 3, seed=2)
+    net = LocalLinearNetwork().fit(X, force(X) + noise(1500, 0.5))
+    assert np.quantile(np.abs(net.predict(Z) - force(Z)), 0.95) < 1.5
+
+
+def test_two_inputs_among_fifteen():
+    X, Z = uniform(1000, 15), uniform(2000, 15, seed=2)
+    y, truth = (np.sin(6 * A[:, 0]) + 4 * A[:, 1] ** 2 for A in (X, Z))
+    net = LocalLinearNetwork().fit(X, y + noise(1000, 0.05))
+    assert np.std(net.predict(Z) - truth) < 0.07
+    assert net.coef_[:, 0, 2:].std(axis=0).mean() < 0.01  # noise alone would give about 0.03
+
+
+@pytest.mark.parametrize("cap", [2, 3, 7, 20])
+def test_a_grid_keeps_to_the_cap_and_the_threshold(cap):
+    X = uniform(1000, 2)
+    y = np.floor(5 * X[:, 0]) ** 2 + np.floor(5 * X[:, 1]) ** 2
+    assert 1 < LocalLinearNetwork(cap).fit(X, y).n_models_ <= cap
+    assert LocalLinearNetwork(cap, threshold=1e6).fit(X, y).n_models_ == 1
