@@ -125,13 +125,15 @@ def refined(samples: Samples, limits: Limits, rng: np.random.Generator) -> Domai
 def _simplified(domains: Domains, on_all: Callable[[Domains], Domains], flat: Domains, steps: int) -> Domains:
     """Without the domains that neighbours can take over, or that one model fits together with a neighbour."""
     score, n = None, len(flat.first)
+    tried: dict[object, Domains] = {}  # the domains on which each move was last tried
     for simplify in (Domains.thinned, Domains.merged, Domains.thinned):
-        while len(domains) > 1:
+        while len(domains) > 1 and tried.get(simplify) is not domains:
+            tried[simplify] = domains
             # A model that only fits noise explains about one sample's error for each of its parameters.
             fewer = simplify(domains, 2 * domains.parameters / len(domains) * (domains.error + PERFECT))
             if len(fewer) > (1 - WORTHWHILE) * len(domains):
                 break
-            if fewer.error > 1.02 * domains.error + PERFECT:
+            if 1.02 * domains.error + PERFECT < fewer.error < (1 + 30 / len(domains)) * domains.error:
                 fewer = _polished(fewer, 2 * steps, 0.6)
             if fewer.error > 1.08 * domains.error + PERFECT:
                 break
@@ -169,9 +171,15 @@ def _race(ladders: list[Iterator[Domains]], whole: Domains, slack: float) -> lis
 
 def _stiffened(domains: Domains) -> Domains:
     """With one slope for each input that acts alike everywhere, if held-out folds reward it."""
-    if len(domains) == 1 or not domains.samples.intercept or (stiffness := domains.stiffness()) is None:
+    samples = domains.samples
+    promising = domains.partition.cuts or samples.regressors > 5 or len(samples.A) >= PLENTY
+    if (
+        len(domains) == 1
+        or not (promising and samples.intercept)
+        or (stiffness := domains.stiffness()) is None
+    ):
         return domains
-    return min(domains, Domains(domains.samples, domains.partition, stiffness=stiffness), key=_held_out)
+    return min(domains, Domains(samples, domains.partition, stiffness=stiffness), key=_held_out)
 
 
 def _cautious(domains: Domains) -> Domains:
