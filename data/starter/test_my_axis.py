@@ -13,6 +13,8 @@ def test_pick_and_place(motor_settings, motor_training, learned_feedforward, dri
     before = run_trial(drive, move, mass_only(motor_training), motor_settings)
     after = run_trial(drive, move, learned_feedforward, motor_settings)
 
+    record.training("learned", motor_training.samples())  # for `servobench replay`
+    record.model("learned", learned_feedforward.estimator)
     record.trial("pick_and_place", "mass_only", before)
     record.trial("pick_and_place", "learned", after)
     with record.together():

@@ -93,3 +93,12 @@ def test_a_file_that_is_no_whole_model_is_named(model, tmp_path):
     for name, cause in causes.items():
         with pytest.raises(RecordError, match=cause):
             FeedforwardModel.load(tmp_path / f"{name}.h5")
+
+
+def test_a_gap_in_the_fastest_sweep_leaves_no_hole_in_the_region():
+    x = np.linspace(0, 1, 500)
+    kept = (x < 0.4) | (x > 0.6)
+    v = np.sin(np.pi * x)[kept]
+    region = Region.around(np.r_[x, x[kept], x[kept]], np.r_[0 * x, v, -v])
+    *_, share = region.nearest(np.array([0.5, 0.5, 0.05]), np.array([0.9, -0.9, 0.9]))
+    assert share.tolist() == [1, 1, 0]

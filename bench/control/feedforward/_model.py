@@ -34,6 +34,11 @@ def ahead(position: Any, velocity: Any, acceleration: Any, jerk: Any, time: floa
     )
 
 
+def _without_notches(edge: Array) -> Array:
+    """A speed reached on both sides of a stretch counts there too: only late cycles left it without samples."""
+    return np.minimum(np.maximum.accumulate(edge), np.maximum.accumulate(edge[::-1])[::-1])
+
+
 @dataclass(frozen=True)
 class Region:
     """Where training went: the lowest and highest velocity at evenly spaced positions."""
@@ -52,6 +57,7 @@ class Region:
         for node in (cell, cell + 1):
             np.minimum.at(lowest, node, velocity)
             np.maximum.at(highest, node, velocity)
+        lowest, highest = -_without_notches(-lowest), _without_notches(highest)
         return cls(nodes, lowest, highest, _FADE * float(np.ptp(nodes)), _FADE * float(np.ptp(velocity)))
 
     def nearest(self, position: Array, velocity: Array) -> tuple[Array, Array, Array]:
