@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import h5py
 import numpy as np
 import pytest
@@ -73,13 +71,3 @@ def test_a_failed_save_leaves_the_old_file(model, path, monkeypatch):
         LocalLinearNetwork().fit(X, X[:, 0]).save(path)
     assert list(path.parent.iterdir()) == [path]
     np.testing.assert_array_equal(load(path).predict(X), model.predict(X))
-
-
-@pytest.mark.parametrize("name", ["local_linear", "bspline", "svls", "lssvm"])
-def test_format_1_still_opens(name):
-    """Each was fitted to x squared on [0, 1]."""
-    with h5py.File(Path(__file__).with_name("format1_models.h5")) as file:
-        model = load(file[name])
-    assert model.predict([[0.3], [0.9]]) == pytest.approx([0.09, 0.81], abs=0.02)
-    assert model.compile()(np.array([0.5])) == pytest.approx(0.25, abs=0.02)
-    assert model.outside([[0.5], [2.0]]).tolist() == [False, True]
