@@ -15,10 +15,11 @@ test: .venv/installed-dev
 	$(PYTEST)
 
 acceptance: .venv/installed-dev
-	$(PYTEST) -m acceptance
+	$(PYTEST) -m 'acceptance and not alone'
+	$(BIN)/python -m pytest -m alone
 
 perf: .venv/installed-perf
-	$(BIN)/python -m perf
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/python -m perf
 
 lint: $(WHEEL)
 	$(BIN)/ruff check .

@@ -11,6 +11,7 @@ import numpy as np
 
 from bench.errors import InputError
 from bench.settings import did_you_mean
+from bench.threads import one_blas_thread
 
 from ._check import quantity
 from ._load import Entry, Record, Run
@@ -100,6 +101,7 @@ def replay_run(
         )
 
 
+@one_blas_thread()
 def _replay(record: Record, name: str, learner: Any, settings: Mapping[str, Any]) -> Replay:
     data = record.training[name]
     if not {"X", "y"} <= set(data):

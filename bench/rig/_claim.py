@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from bench.devices import Identity, Operator
 from bench.errors import RigUnavailable
+from bench.threads import one_blas_thread
 
 from ._interrupts import Interrupts
 from ._lock import locked
@@ -38,6 +39,7 @@ class Claim:
 
     def __enter__(self) -> Self:
         self._stack.enter_context(self.interrupts.raised())
+        self._stack.enter_context(one_blas_thread())
         return self
 
     def __exit__(self, *details: object) -> None:

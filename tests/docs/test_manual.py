@@ -19,7 +19,7 @@ def blocks(page, language):
 
 def pages(wanted=lambda page: True):
     return pytest.mark.parametrize(
-        "page", filter(wanted, PAGES), ids=lambda page: str(page.relative_to(ROOT))
+        "page", [page for page in PAGES if wanted(page)], ids=lambda page: str(page.relative_to(ROOT))
     )
 
 

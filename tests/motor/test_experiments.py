@@ -185,6 +185,7 @@ def test_the_plan_foretells_the_run(first):
 
 
 @pytest.mark.acceptance
+@pytest.mark.alone
 def test_the_experiment_passes_on_the_wall_clock_from_another_process(tmp_path):
     with served(tmp_path, "sim-short") as (rig, _):
         status, run, _ = run_motor(tmp_path, rig=rig)

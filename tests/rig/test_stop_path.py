@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import pytest
 from canopen.sdo import SdoAbortedError
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from bench.errors import DeviceError, RigUnavailable, SafetyStop, StopUnconfirmed
 from bench.rig import Claim, Session, load_rig
@@ -116,3 +117,8 @@ def test_after_a_safety_stop_the_run_moves_nothing_more(logbook):
         with pytest.raises(RigUnavailable, match="arm: protective stop"):
             use(path, claim=claim)
     assert logbook.calls() == []
+
+
+def test_linear_algebra_leaves_the_cyclic_loop_a_core(logbook):
+    with threadpool_limits(2), Session(load_rig(logbook.file())):
+        assert {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"} == {1}
