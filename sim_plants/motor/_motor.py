@@ -54,7 +54,6 @@ class Motor(Part):
         self.rotary = given.rotary
         self._scale = scale = given.radius_m if given.rotary else 1.0
         self.rated_force = given.rated_force_n * scale
-        self.peak_force = given.peak_force_n * scale
         self.resolution = 2 * math.pi / given.counts_per_turn if given.rotary else given.encoder_m
         self.end_stops = (given.end_stops_m[0] / scale, given.end_stops_m[1] / scale)
 
