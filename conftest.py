@@ -1,15 +1,9 @@
-"""Settings for this repository's own test runs."""
+"""Settings for this repository's own test runs. `make run` loads it too, without the development tools."""
 
 import os
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
-
-settings.register_profile(
-    "quick", derandomize=True, deadline=None, max_examples=40, suppress_health_check=[HealthCheck.too_slow]
-)
-settings.load_profile("quick")
 
 
 @pytest.fixture(scope="session")
