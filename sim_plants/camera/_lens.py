@@ -40,7 +40,7 @@ def project(lens: Lens, x: Any, y: Any) -> tuple[Any, Any]:
 
 @lru_cache(maxsize=4)
 def pixel_rays(lens: Lens, width: int, height: int) -> NDArray[np.float32]:
-    """The ray (x, y) of every pixel: Newton's method on a grid, and splines between."""
+    """The rays of all pixels, as an image of x and one of y: Newton's method on a grid, and splines between."""
     columns, rows = np.linspace(0, width - 1, 129), np.linspace(0, height - 1, 97)
     u, v = np.meshgrid(columns, rows)
     x, y, h = (u - lens.cx) / lens.focal, (v - lens.cy) / lens.focal, 1e-6
@@ -51,8 +51,6 @@ def pixel_rays(lens: Lens, width: int, height: int) -> NDArray[np.float32]:
         scale = a * d - b * c
         if np.hypot(du, dv).max() < 1e-6 and min(scale.min(), a.min()) > 0:
             grid = np.arange(height), np.arange(width)
-            return np.stack(
-                [RectBivariateSpline(rows, columns, z)(*grid) for z in (x, y)], -1, dtype=np.float32
-            )
+            return np.array([RectBivariateSpline(rows, columns, z)(*grid) for z in (x, y)], np.float32)
         x, y = x + (d * du - b * dv) / scale, y + (a * dv - c * du) / scale
     raise RigFileError("plant.cameras: this lens folds the image over; reduce k1, k2 or warp_px")

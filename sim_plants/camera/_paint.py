@@ -40,6 +40,11 @@ def paint(
 ) -> None:
     """Paint the shapes of one plane, moved by `shift` pixels. `to_ray` and `to_plane` are homographies."""
     height, width, channels = image.shape
+    px, py, p0 = to_plane[0, 0], to_plane[0, 1], to_plane[0, 2]
+    qx, qy, q0 = to_plane[1, 0], to_plane[1, 1], to_plane[1, 2]
+    wx, wy, w0 = to_plane[2, 0], to_plane[2, 1], to_plane[2, 2]
+    # Of one row's pixels: their place in the shape's own axes, and how many blurs inside its edge they lie.
+    along, across, depth = np.empty(width), np.empty(width), np.empty(width)
     for shape in shapes:
         kind, x0, y0, length, breadth = shape[0], shape[1], shape[2], shape[3], shape[4]
         cos, sin = math.cos(shape[5]), math.sin(shape[5])
@@ -72,28 +77,36 @@ def paint(
         b0 = y0 * cos - x0 * sin + bu * shift_u + bv * shift_v
         sharp_a, sharp_b = 1 / (blur * math.hypot(au, av)), 1 / (blur * math.hypot(bu, bv))
 
+        # All but the last loop over a row are free of branches, so they do several pixels at once.
+        first, last = np.uint32(left), np.uint32(right)
         for row in range(np.uint32(top), np.uint32(bottom)):
-            for column in range(np.uint32(left), np.uint32(right)):
-                x, y = rays[row, column, 0], rays[row, column, 1]
-                w = 1 / (to_plane[2, 0] * x + to_plane[2, 1] * y + to_plane[2, 2])
-                p = (to_plane[0, 0] * x + to_plane[0, 1] * y + to_plane[0, 2]) * w
-                q = (to_plane[1, 0] * x + to_plane[1, 1] * y + to_plane[1, 2]) * w
-                a, b = p * cos + q * sin - a0, q * cos - p * sin - b0
-                if kind == DISC:
-                    r = math.sqrt(a * a + b * b)
-                    gu, gv = a * au + b * bu, a * av + b * bv
-                    cover = _cover(((length - r) * r + 1e-18) / (blur * math.sqrt(gu * gu + gv * gv) + 1e-19))
+            for column in range(first, last):
+                x, y = rays[0, row, column], rays[1, row, column]
+                w = 1 / (wx * x + wy * y + w0)
+                p, q = (px * x + py * y + p0) * w, (qx * x + qy * y + q0) * w
+                along[column], across[column] = p * cos + q * sin - a0, q * cos - p * sin - b0
+            if kind == DISC:
+                for column in range(first, last):
+                    a, b = along[column], across[column]
+                    r, gu, gv = math.sqrt(a * a + b * b), a * au + b * bu, a * av + b * bv
+                    depth[column] = ((length - r) * r + 1e-18) / (blur * math.sqrt(gu * gu + gv * gv) + 1e-19)
+            else:
+                for column in range(first, last):
+                    inside = (length - abs(along[column])) * sharp_a
+                    depth[column] = min(inside, (breadth - abs(across[column])) * sharp_b)
+            for column in range(first, last):
+                if depth[column] <= -_TAIL:
+                    continue
+                if kind == DISC or depth[column] >= _TAIL:
+                    cover = _cover(depth[column])
                 else:
-                    cover = _cover((breadth - abs(b)) * sharp_b) - _cover((-breadth - abs(b)) * sharp_b)
-                    if cover > 0:
-                        cover *= _cover((length - abs(a)) * sharp_a) - _cover((-length - abs(a)) * sharp_a)
-                if cover > 0:
-                    for channel in range(channels):
-                        old = float(image[row, column, channel])
-                        change = light[row, column] * shape[6 + channel] - (0.0 if kind == INK else old)
-                        image[row, column, channel] = np.uint8(
-                            min(max(old + cover * change + 0.5, 0.0), 255.0)
-                        )
+                    a, b = abs(along[column]), abs(across[column])
+                    cover = _cover((breadth - b) * sharp_b) - _cover((-breadth - b) * sharp_b)
+                    cover *= _cover((length - a) * sharp_a) - _cover((-length - a) * sharp_a)
+                for channel in range(channels):
+                    old = float(image[row, column, channel])
+                    change = light[row, column] * shape[6 + channel] - (0.0 if kind == INK else old)
+                    image[row, column, channel] = np.uint8(min(max(old + cover * change + 0.5, 0.0), 255.0))
 
 
 @njit(cache=True)

@@ -35,7 +35,7 @@ def test_seed_0_is_the_reference_camera_by_opencv(x, y, z):
 )
 def test_each_pixels_ray_comes_back_to_it(focal, k1, warp):
     lens = Lens(focal, 518.0, 379.0, k1, 0.09, 0.0008, -0.0005, warp, 800.0)
-    u, v = project(lens, *pixel_rays(lens, 1024, 768)[::3, ::3].astype(float).transpose(2, 0, 1))
+    u, v = project(lens, *pixel_rays(lens, 1024, 768)[:, ::3, ::3].astype(float))
     assert np.hypot(u - np.arange(0, 1024, 3), v - np.arange(0, 768, 3)[:, None]).max() < 1e-3
 
 
