@@ -10,12 +10,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
-from scipy.signal import lfilter
 
 from bench.signals import Array
 
 from ..loop import Response, Spectrum, low_pass
-from ._law import LOAD
+from ._law import LOAD, lagged
 from ._least_squares import Group, Normal, Solution, solve
 from ._passes import Pass, load_path, weights
 from ._terms import OFFSET_FIELDS, Terms, indices
@@ -26,6 +25,7 @@ _MISFIT = 4  # what terms miss comes in bursts, which last longer than the loop'
 _STRIDES = (1, 2, 4, 8)  # neighbouring errors say the same, so only every so many are fitted
 _GAUGE = 1e3  # times the data's own weight: holds a factor's size
 _RISE = 0.003  # of the clamp, from the travel's middle to its end
+_ROWS_AT_ONCE = 16  # so many signals and their spectra stay in the processor's cache
 _KEPT = 1.1  # times the promised squared error is as good as promised
 
 
@@ -68,15 +68,13 @@ class ErrorFit:
 
         weight, cycle, stride = weight[:: self._stride], response.cycle, self._stride
         kept = np.flatnonzero(weight)
-        columns, acting = np.zeros((len(loads), len(kept))), np.asarray(loads.any(axis=1))
-        columns[acting] = through(loads[acting], self._path, cycle, stride)[:, kept]
+        columns = through(loads, self._path, cycle, stride)[:, kept].astype(float)
         for name, fed in zip(OFFSET_FIELDS, (*one.desired[1:], parts[LOAD]), strict=True):
             if len(rows := self._rows(name)):
                 lags = terms["lags"][self.where[rows] - indices(name)[0]]
-                lagged = np.array([fed[0] + lfilter([lag], [1, lag - 1], fed - fed[0]) for lag in lags])
-                columns[rows], acting[rows] = through(lagged, response.target, cycle, stride)[:, kept], True
+                columns[rows] = through(lagged(fed, lags), response.target, cycle, stride)[:, kept]
 
-        root = np.sqrt(weight[kept])
+        root, acting = np.sqrt(weight[kept]), columns.any(axis=1)
         columns, left = columns[acting] * root, one.left(parts, response)[::stride][kept] * root
         matrix, vector = np.zeros((len(loads), len(loads))), np.zeros(len(loads))
         matrix[np.ix_(acting, acting)], vector[acting] = columns @ columns.T, columns @ left
@@ -127,8 +125,15 @@ def through(
     """Every `stride`th sample of each row through a causal filter. A row is taken as steady before its start."""
     count, tail = signals.shape[1], round(_TAIL_S / cycle)
     size, taps = fft.next_fast_len(count + tail, real=True), fft.irfft(gain)
-    spectrum = fft.rfft(signals - signals[:, :1], size)
-    spectrum *= fft.rfft(taps[: len(taps) // 2], size).astype(spectrum.dtype)
-    return (
-        fft.irfft(spectrum, size, overwrite_x=True)[:, :count:stride] + float(gain[0].real) * signals[:, :1]
-    )
+    causal = fft.rfft(taps[: len(taps) // 2], size).astype(np.result_type(signals, 1j))
+    filtered = np.zeros_like(signals[:, ::stride])
+    padded, acting = np.zeros((_ROWS_AT_ONCE, size), signals.dtype), np.flatnonzero(signals.any(axis=1))
+    for first in range(0, len(acting), _ROWS_AT_ONCE):
+        rows = acting[first : first + _ROWS_AT_ONCE]
+        block, start = padded[: len(rows)], signals[rows, :1]
+        np.subtract(signals[rows], start, out=block[:, :count])
+        spectrum = fft.rfft(block)
+        spectrum *= causal
+        steady = float(gain[0].real) * start
+        filtered[rows] = fft.irfft(spectrum, size, overwrite_x=True)[:, :count:stride] + steady
+    return filtered

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -97,6 +98,7 @@ def _best_dither(terms: Terms, passes: Sequence[Pass], response: Response) -> fl
     if not (dwelling and terms.has_memory):
         return 0.0
 
+    @cache
     def left(dither: float) -> float:
         tried = terms | {"dither": dither}
         return sum(float(one.usable @ one.left(one.trace(tried)[0], response) ** 2) for one in dwelling)

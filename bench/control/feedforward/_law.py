@@ -252,7 +252,7 @@ def commands(terms: Any, state: Any, motion: Array, learnt: Array, steady: bool)
 def trace(terms: Any, state: Any, motion: Array, flat: Array, columns: Any, derivatives: Any) -> Array:
     """LOAD, OFFSET, FRICTION and COGGING, unclamped, along a measured motion: x, v, a, j, behind and slower.
 
-    `derivatives[i]` gets the load's derivative by the weight at `columns[i]`. `flat` is a view of `terms[1]`.
+    `derivatives[i]`, all zeros, gets the load's derivative by the weight at `columns[i]`. `flat` views `terms[1]`.
     """
     out = np.empty((4, motion.shape[1]))
     for k in range(motion.shape[1]):
@@ -261,7 +261,19 @@ def trace(terms: Any, state: Any, motion: Array, flat: Array, columns: Any, deri
             terms[0], state[0], terms[1], x, v, a, j, 0.0, behind, slower
         )
         for i in range(len(columns)):
-            derivatives[i, k], flat[columns[i]] = flat[columns[i]], 0.0
+            if flat[columns[i]]:  # most are zero, as the splines are far from x
+                derivatives[i, k], flat[columns[i]] = flat[columns[i]], 0.0
+    return out
+
+
+@compiled
+def lagged(fed: Array, lags: Array) -> Array:
+    """A row for each lag of  y += lag (fed - y),  from a steady start: the offset's derivatives by its weights."""
+    out, y = np.empty((len(lags), len(fed))), np.full(len(lags), fed[0])
+    for k in range(len(fed)):
+        for i in range(len(lags)):
+            y[i] += lags[i] * (fed[k] - y[i])
+            out[i, k] = y[i]
     return out
 
 
@@ -275,6 +287,7 @@ def _recall(terms: Any, state: Any, turns: Array) -> None:
 
 def start(record: Any, turns: Array) -> tuple[Any, Any]:
     """The `terms` and `state` for the functions above, on an axis that has reversed at `turns`."""
-    terms, state = np.append(record, np.zeros(1, RECORD)), np.zeros(1, STATE)
+    terms, state = np.zeros(2, RECORD), np.zeros(1, STATE)
+    terms[:1] = record
     _recall(terms, state, np.array(turns, dtype=float))
     return terms, state

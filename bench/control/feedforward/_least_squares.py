@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_solve, cholesky
+from scipy.linalg.lapack import dtrtri
 
 from bench.signals import Array
 
@@ -67,12 +68,12 @@ def solve(normal: Normal, groups: Sequence[Group], present: Array, correlated: f
         free &= widest > 0
         noise, live = correlated * squares / normal.count + 1e-300, free[member]
         scale = spread[member][live]
-        matrix = normal.matrix[np.ix_(live, live)] * np.outer(scale, scale) / noise
-        ridge = np.maximum(1.0, _LEAST_RIDGE * np.diag(matrix))
-        factor = cho_factor(matrix + np.diag(ridge), check_finite=False)
+        matrix = normal.matrix[live].compress(live, axis=1)
+        matrix *= scale / noise
+        matrix *= scale[:, None]
         unknown, change = np.ones(len(member)), np.zeros(len(member))
-        unknown[live] = ridge * np.diag(cho_solve(factor, np.eye(len(scale)), check_finite=False))
-        change[live] = scale * cho_solve(factor, scale * pull[live] / noise)
+        change[live], unknown[live] = _under_unit_prior(matrix, scale * pull[live] / noise)
+        change[live] *= scale
         squares = normal.left(centre + change - present)
         if done < _ROUNDS:
             determined = np.bincount(member, 1 - unknown)
@@ -80,3 +81,19 @@ def solve(normal: Normal, groups: Sequence[Group], present: Array, correlated: f
             spread = np.where(adaptive, np.clip(renewed, _NARROWEST * widest, widest), widest)
             free &= ~adaptive | (determined > _NEEDLESS) | (done < 2)
     return Solution(centre + change, spread[member] * np.sqrt(unknown), squares)
+
+
+def _under_unit_prior(matrix: Array, vector: Array) -> tuple[Array, Array]:
+    """The x of  (matrix + I) x = vector,  and the share of each one's prior variance that the data leave.
+
+    With  matrix + I = L L',  that share is the squared length of a column of L^-1. `matrix` is overwritten.
+    """
+    if not len(vector):
+        return vector, vector
+    ridge = np.maximum(1.0, _LEAST_RIDGE * np.diag(matrix))
+    matrix[np.diag_indices_from(matrix)] += ridge
+    # The transpose is the same matrix, in the order in which LAPACK needs no copy.
+    factor = cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
+    solution = cho_solve((factor, True), vector)
+    inverse = dtrtri(factor, lower=True, overwrite_c=True)[0]
+    return solution, ridge * np.einsum("ij,ij->j", inverse, inverse)

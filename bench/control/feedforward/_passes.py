@@ -84,11 +84,12 @@ class Pass:
         self, terms: Terms, columns: NDArray[np.intp] | None = None
     ) -> tuple[Array, NDArray[np.float32]]:
         """The law's parts along the measured motion, and the load's derivatives by the weights at `columns`."""
-        columns = np.zeros(0, np.intp) if columns is None else columns
+        # Unsigned, which spares the compiled loop a test for negative indices.
+        places = np.array(() if columns is None else columns, np.uintp)
         both, state = _law.start(terms.record, self.turns)
-        derivatives = np.empty((len(columns), len(self.error)), np.float32)
+        derivatives = np.zeros((len(places), len(self.error)), np.float32)
         motion = self.measured(terms["delay"])
-        return _law.trace(both, state, motion, both[1:].view(float), columns, derivatives), derivatives
+        return _law.trace(both, state, motion, both[1:].view(float), places, derivatives), derivatives
 
     def left(self, parts: Array, response: Response) -> Array:
         """The error that a command of these parts would have left."""

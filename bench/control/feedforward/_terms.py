@@ -75,7 +75,11 @@ class Terms:
 
     def __or__(self, values: dict[str, Any]) -> "Terms":
         """A copy with these fields replaced."""
-        return Terms(**{name: self[name] for name in FIELDS} | values)
+        changed = Terms()
+        changed.flat[:] = self.flat
+        for name, value in values.items():
+            changed.record[name] = value
+        return changed
 
     def without(self, names: Iterable[str]) -> "Terms":
         return self | dict.fromkeys(names, 0.0)

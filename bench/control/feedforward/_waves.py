@@ -7,7 +7,7 @@ from scipy import fft, ndimage
 
 from bench.signals import Array
 
-from ..loop import Response
+from ..loop import Response, Spectrum
 from ._passes import Pass, load_path, weights
 from ._terms import CELLS, SWELLING, Terms
 
@@ -16,9 +16,8 @@ _BINS = 4 * MOST_PERIODS
 _PADDING = 8
 _FEWEST_PERIODS = 2.5  # slower changes are the table's
 _FEWEST_STEPS = 4  # of the encoder in one period
-_SPEEDS = np.geomspace(
-    1 / 128, 1, 15
-)  # shares of the top speed. Each band is searched up to half the cycle's rate
+# Shares of the top speed. Each band is searched up to half the cycle's rate.
+_SPEEDS = np.geomspace(1 / 128, 1, 15)
 _FLOOR = 1 / 300  # of the response's peak: at one frequency, even so faint an answer stands out of the noise
 _NEIGHBOURHOOD = 40  # periods, on either side
 _STANDS_OUT = 30  # times its neighbourhood's median: noise does so once in 2^30 tries
@@ -48,16 +47,21 @@ def find_waves(terms: Terms, passes: Sequence[Pass], response: Response) -> list
     cell = np.clip((position - first) / (last - first) * _BINS, 0, _BINS - 1).astype(int)
     band = np.searchsorted(_SPEEDS, speed / speed.max())
     total, (seen, felt) = np.zeros(len(periods), complex), np.zeros((2, MOST_PERIODS))
+    # Bands that the cycle follows up to the finest period need no cut, so they share one FFT.
+    uncut = np.zeros(_BINS)
     for number in np.unique(band):
         own, hertz = band == number, periods / (last - first) * _SPEEDS[number] * speed.max()
         # Each stretch of the travel counts alike, however slowly it was crossed.
         binned = np.bincount(cell[own], (weight * speed * force)[own], _BINS)
-        total += (hertz < response.frequency[-1]) * fft.rfft(binned, _BINS * _PADDING)[: len(periods)]
+        if hertz[-1] < response.frequency[-1]:
+            uncut += binned
+        else:
+            total += (hertz < response.frequency[-1]) * _spectrum(binned)
         gain = np.interp(hertz[::_PADDING] * _SPEEDS[-2] ** 0.5, response.frequency, power)
         gain *= hertz[::_PADDING] < response.frequency[-1]
         seen += (weight * speed)[own].sum() * gain / (gain + _FLOOR**2 * power.max())
         felt += weight[own].sum() * gain
-    overlap = np.abs(total)
+    overlap = np.abs(total + _spectrum(uncut))
     removed = 2 * overlap**2 * np.repeat(felt / (seen + 1e-3 * seen.max()) ** 2, _PADDING)
 
     usual = np.repeat(ndimage.median_filter(overlap[::_PADDING], 2 * _NEIGHBOURHOOD + 1), _PADDING)
@@ -69,6 +73,11 @@ def find_waves(terms: Terms, passes: Sequence[Pass], response: Response) -> list
         reach = max(min(CELLS / 4, known / 3), 1.0) if slot < SWELLING and not terms["wrap"] else 1.0
         open_ &= ~((known > 0) & (np.abs(periods - known) < reach))
     return [2 * np.pi * count / (last - first) for count in _peaks(periods, removed * open_)]
+
+
+def _spectrum(binned: Array) -> Spectrum:
+    """Of a force along the travel, at every `_PADDING`th part of a period up to `MOST_PERIODS`."""
+    return fft.rfft(binned, _BINS * _PADDING)[: MOST_PERIODS * _PADDING]
 
 
 def _peaks(periods: Array, removed: Array) -> list[float]:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from bench.signals import Array
+from bench.threads import one_blas_thread
 
 from ..motion import widen_gaps
 from ._response import Mask, Spectrum, frequency_grid
@@ -58,6 +59,7 @@ def _lagged(signal: Array, edges: NDArray[np.intp]) -> Array:
     return -np.diff(total[np.arange(len(signal))[:, None] + edges[-1] - edges]) / np.diff(edges)
 
 
+@one_blas_thread()
 def fit_responses(
     passes: Sequence[Shaken], cycle: float, output: str = "position"
 ) -> tuple[Spectrum, Spectrum]:

@@ -63,6 +63,8 @@ class Response:
 
     def filtered(self, signal: Array, gain: NDArray[np.inexact]) -> Array:
         """The signal through a filter that is given at `frequency`. It is taken as steady past its ends."""
+        if not signal.any():
+            return np.zeros(len(signal))
         taps = fft.fftshift(fft.irfft(gain))
         padded = np.pad(signal, len(taps) // 2, mode="edge")
         size = fft.next_fast_len(len(padded), real=True)

@@ -5,7 +5,6 @@ import os
 
 import numpy as np
 from scipy.interpolate import CubicSpline
-from scipy.signal import convolve, savgol_filter, windows
 
 from bench.devices import Axis, Reference
 from bench.errors import InputError
@@ -72,13 +71,15 @@ def _at_cycle(time: Array, position: Array, cycle: float) -> Array:
 def _smoothed(position: Array, duration: float, cycle: float) -> Array:
     if not duration:
         return position
-    window = windows.hann(2 * max(round(duration / cycle / 2), 1) + 3)
-    smooth = convolve(np.pad(position, len(window), mode="edge"), window / window.sum(), "valid", "direct")
+    window = np.hanning(2 * max(round(duration / cycle / 2), 1) + 3)
+    smooth = np.convolve(np.pad(position, len(window), mode="edge"), window / window.sum(), "valid")
     return np.clip(smooth, position.min(), position.max())
 
 
 def _unrounded(time: Array, position: Array, digit: float) -> Array:
     """The smoothest curve within one last digit of the samples: the rounding is no acceleration to feed forward."""
+    from scipy.signal import savgol_filter  # slow to import, and only files need it
+
     best = position
     if digit and np.ptp(np.diff(time)) < _SAME_TIME * time[1]:
         for window in _UNROUNDING_WINDOWS:
