@@ -3,7 +3,8 @@
 from ._c import c_source
 from ._files import export
 from ._frozen import load_feedforward
-from ._gains_file import GAINS, GAINS_FILES, load_gains, write_gains
+from ._gains_file import GAINS, GAINS_FILES, describe_gains, write_gains
+from ._gains_reader import load_gains
 from ._playback import PLAYBACK, length_factor, write_moves, write_playback
 from ._table_file import load_table
 from ._units import DriveUnits
@@ -14,6 +15,7 @@ __all__ = [
     "PLAYBACK",
     "DriveUnits",
     "c_source",
+    "describe_gains",
     "export",
     "length_factor",
     "load_feedforward",

@@ -6,7 +6,7 @@ from bench.control.feedforward import FeedforwardModel
 from bench.control.gains import Gains
 from bench.devices import Axis
 
-from ._gains_file import load_gains
+from ._gains_reader import load_gains
 from ._table_file import load_table
 
 

@@ -6,13 +6,12 @@ import math
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from bench.control.gains import FORCE_SETTINGS, SETTINGS, CoggingTable, Gains, Harmonics, unit_text
-from bench.errors import InputError, RecordError
+from bench.control.gains import ENTRIES, FORCE_SETTINGS, SETTINGS, CoggingTable, Gains, Harmonics, unit_text
+from bench.errors import InputError
 from bench.files import Output
 
 from ._units import DriveUnits
@@ -29,7 +28,7 @@ GAINS_FILES = (GAINS_FILE, TABLE_FILE, CURVE_FILE, MOTEUS_FILE)
 _MOTEUS_ENTRIES, _MOTEUS_LARGEST = 1024, 127
 _DIGITS = 5  # a loop's lag must be cancelled to a ten-thousandth
 _PERIOD_DIGITS = 9  # thousands of periods later, the phase must still hold
-_MOST_BYTES = 20_000_000
+_EXACT_DIGITS = 14  # all but the dust that a change of units leaves
 
 
 def write_gains(
@@ -48,7 +47,7 @@ def write_gains(
     """Write gains.json and, if there is cogging, cogging.csv and the curve that it was taken from.
 
     The table has `entries` (1,024) `over` "travel", "pitch", "turn" or a length, from `origin` on; or it is a list
-    of `harmonics`. With `units`, cogging.csv is in whole thousandths over counts, and gains.json has a section in
+    of `harmonics`. With `units`, cogging.csv is in whole thousandths over whole counts, and gains.json has a section in
     those units. `moteus` adds that controller's commands, in amperes by `force_constant`. `facts` join the JSON.
     """
     if harmonics is not None and (entries is not None or moteus):
@@ -57,7 +56,8 @@ def write_gains(
         raise InputError(f"moteus takes {_MOTEUS_ENTRIES} entries over a turn, in amperes, and nothing else")
     if units and gains.force_units not in ("N", "N m"):
         raise InputError(
-            f"the forces are in {gains.force_units}, so the drive's units need --force-constant in tune"
+            f"the forces are in {gains.force_units}, so the drive's units need --force-constant or "
+            "--rated-force in tune"
         )
     start = origin if origin is not None else units.origin if units else 0.0
     if not math.isfinite(start):
@@ -89,8 +89,7 @@ def _shaped(
     start: float,
     units: DriveUnits | None,
 ) -> Gains:
-    entries = _MOTEUS_ENTRIES if entries is None else entries
-    period = gains.period(over, entries if harmonics is None else 8 * harmonics)
+    period = gains.period(over, (entries or ENTRIES) if harmonics is None else 8 * harmonics)
     curve: Any = gains.curve
     if units and units.counts < 0:  # the entries follow the drive's counts
         period, curve = (
@@ -99,7 +98,30 @@ def _shaped(
         )
     if harmonics is not None:
         return replace(gains, cogging=curve.harmonics(harmonics, period, start))
-    return replace(gains, cogging=curve.resampled(entries, period, start))
+    if units:
+        return replace(gains, cogging=_on_counts(curve, entries, period, start, units))
+    return replace(gains, cogging=curve.resampled(ENTRIES if entries is None else entries, period, start))
+
+
+def _on_counts(
+    curve: CoggingTable, entries: int | None, period: float | None, start: float, units: DriveUnits
+) -> CoggingTable:
+    """The table from a whole count on, with at most one entry a count.
+
+    Over the travel its step is whole too, so it may reach past the curve's end. A table that repeats keeps its
+    period: a step that was rounded would put it further out of phase with each one.
+    """
+    most = math.floor(round(abs((period or curve.length) * units.counts), 6)) + (not period)
+    entries = min(ENTRIES, most) if entries is None else entries
+    if entries > most:
+        raise InputError(f"the table would have more entries than encoder counts: take at most {most:,}")
+    first = round(((start if period else curve.start) - units.origin) * units.counts)
+    start = units.origin + first / units.counts
+    if not period and entries > 1:
+        length = math.ceil((most - 1) / (entries - 1)) * (entries - 1) / units.counts
+        positions, step = np.linspace(start, start + length, len(curve.values), retstep=True)
+        curve = CoggingTable(start, float(step), curve(positions), False)
+    return curve.resampled(entries, period, start)
 
 
 def _significant(value: float, digits: int = _DIGITS) -> float:
@@ -129,7 +151,8 @@ def _rounded(gains: Gains, units: DriveUnits | None) -> Gains:
         factor = _to_drive(name, units) if units else 1.0
         whole = units and SETTINGS[name] == (1, 0, 0)
         digits = _PERIOD_DIGITS if name == "cogging_period" else _DIGITS
-        values[name] = (round(value * factor) if whole else _significant(value * factor, digits)) / factor
+        held = round(value * factor) if whole else _significant(value * factor, digits)
+        values[name] = _significant(held / factor, _EXACT_DIGITS)
     cogging = gains.cogging
     if isinstance(cogging, CoggingTable):
         cogging = replace(cogging, values=_rounded_forces(cogging.values, units))
@@ -185,12 +208,44 @@ def _document(gains: Gains, units: DriveUnits | None) -> dict[str, Any]:
                 "units": unit_text(SETTINGS[name], "permille", "counts"),
             }
             for name, value in gains.values.items()
+        } | {
+            name: {"value": value, "uncertainty": None, "units": "counts"}
+            for name, value in _table_place(gains.cogging, units).items()
         }
     if gains.cogging:
         document["cogging"] = {
             name: np.asarray(value).tolist() for name, value in vars(gains.cogging).items()
         }
     return document
+
+
+def _table_place(cogging: CoggingTable | Harmonics | None, units: DriveUnits | None) -> dict[str, float]:
+    """Where the table starts, and after how far it repeats or else how far its entries are apart."""
+    if cogging is None:
+        return {}
+    origin, scale = (units.origin, units.counts) if units else (0.0, 1.0)
+    if isinstance(cogging, Harmonics):
+        name, size = "table_period", cogging.period
+    else:
+        name, size = ("table_period", cogging.length) if cogging.periodic else ("table_step", cogging.step)
+    place = {"table_start": (cogging.start - origin) * scale, name: size * scale}
+    return {name: round(value, 4 if units else 12) + 0.0 for name, value in place.items()}
+
+
+def describe_gains(gains: Gains, units: DriveUnits | None = None) -> str:
+    """What to enter in the drive, as lines: the settings that are commanded, and where the table lies."""
+    rows = {
+        name: f"{value * _to_drive(name, units) + 0.0:.{_DIGITS}g} {unit_text(SETTINGS[name], 'permille', 'counts')}"
+        if units
+        else f"{value:.{_DIGITS}g} {gains.units(name)}"
+        for name, value in gains.values.items()
+        if name not in ("mass", "viscous", "cogging_period")
+    }
+    if isinstance(gains.cogging, CoggingTable):
+        rows["table_entries"] = str(len(gains.cogging.values))
+    for name, value in _table_place(gains.cogging, units).items():
+        rows[name] = f"{value:.12g} {'counts' if units else gains.position_units}"
+    return "\n".join(f"  {name:26}{text}" for name, text in rows.items())
 
 
 def _csv(cogging: CoggingTable | Harmonics, gains: Gains, units: DriveUnits | None) -> str:
@@ -200,7 +255,9 @@ def _csv(cogging: CoggingTable | Harmonics, gains: Gains, units: DriveUnits | No
         columns = [cogging.orders, cogging.amplitudes * scale, cogging.phases]
     else:
         header = f"position [{'counts' if units else gains.position_units}],force [{force}]"
-        positions = (cogging.positions - units.origin) * units.counts if units else cogging.positions
+        positions = (
+            np.round((cogging.positions - units.origin) * units.counts) if units else cogging.positions
+        )
         columns = [positions, cogging.values * scale]
     text = io.StringIO()
     np.savetxt(
@@ -212,103 +269,3 @@ def _csv(cogging: CoggingTable | Harmonics, gains: Gains, units: DriveUnits | No
         comments="",
     )
     return text.getvalue()
-
-
-class _Strict(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False, strict=True)
-
-
-class _SavedTable(_Strict):
-    start: float
-    step: float
-    values: Annotated[list[float], Field(min_length=2)]
-    periodic: bool
-
-
-class _SavedHarmonics(_Strict):
-    start: float
-    period: float
-    orders: list[int]
-    amplitudes: list[float]
-    phases: list[float]
-
-
-class _SavedGains(_Strict):
-    model_config = ConfigDict(extra="allow")
-
-    kind: Literal["gains"]
-    format_version: Literal[1]
-    position_units: Literal["m", "rad"]
-    force_units: str
-    datum: str = ""
-    force_offset: bool = True
-    uncertainty: dict[str, float] = {}
-    not_shown: dict[str, str] = {}
-    in_logged_units: dict[str, float] = {}
-    cogging: _SavedTable | _SavedHarmonics | None = None
-
-
-def load_gains(path: str | os.PathLike[str]) -> Gains:
-    """The settings in a gains.json, as they stand there: they are the user's to edit. Raises `RecordError`."""
-    path = Path(path) / GAINS_FILE if Path(path).is_dir() else Path(path)
-    if not path.is_file() or path.stat().st_size > _MOST_BYTES:
-        raise RecordError(f"{path}: no such file, or one too large to be a {GAINS_FILE}")
-    try:
-        saved = _SavedGains.model_validate(json.loads(path.read_bytes()))
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise RecordError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
-    except (ValueError, RecursionError) as error:
-        raise RecordError(f"{path} is not JSON: {error}") from None
-    given = (saved.model_extra or {}) | saved.in_logged_units
-    if absent := [name for name in SETTINGS if name not in given]:
-        raise RecordError(f"{path}: {absent[0]} is missing. Write null for a setting that is not used")
-    values = {name: given[name] for name in SETTINGS if given[name] is not None}
-    for name, value in values.items():
-        if (
-            type(value) not in (int, float)
-            or not math.isfinite(value)
-            or (name == "turning_speed" and value < 0)
-        ):
-            raise RecordError(f"{path}: {name} cannot be {value!r}")
-    unseen = {name: why for name, why in saved.not_shown.items() if name not in values}
-    cogging, curve = _cogging(saved.cogging, path), _curve(path.with_name(CURVE_FILE))
-    rotary = saved.position_units == "rad"
-    return Gains(
-        rotary,
-        saved.force_units,
-        values,
-        saved.uncertainty,
-        unseen,
-        cogging,
-        curve,
-        saved.datum,
-        saved.force_offset,
-    )
-
-
-def _cogging(saved: _SavedTable | _SavedHarmonics | None, path: Path) -> CoggingTable | Harmonics | None:
-    if isinstance(saved, _SavedTable) and saved.step:
-        return CoggingTable(saved.start, saved.step, np.array(saved.values), saved.periodic)
-    if isinstance(saved, _SavedHarmonics) and saved.period:
-        lists = saved.orders, saved.amplitudes, saved.phases
-        if len(saved.orders) == len(saved.amplitudes) == len(saved.phases):
-            return Harmonics(saved.start, saved.period, *(np.array(one) for one in lists))
-    if saved:
-        raise RecordError(f"{path}: the cogging has a length of zero, or lists of unequal length")
-    return None
-
-
-def _curve(path: Path) -> CoggingTable | None:
-    if not path.is_file():
-        return None
-    from bench.records.logs import read_table
-
-    table = read_table(path)
-    position, force = table.column("position").values, table.column("force").values
-    step = (position[-1] - position[0]) / max(len(position) - 1, 1)
-    if not (step and np.isfinite(force).all() and np.allclose(np.diff(position), step, rtol=0.01, atol=0)):
-        raise RecordError(
-            f"{path} has been changed: its positions are not evenly spaced, or a force is missing"
-        )
-    return CoggingTable(float(position[0]), float(step), force, False)

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from command import servobench
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bench.control.gains import CoggingTable, Gains, regress
+from bench.control.gains import CoggingTable, Gains, regress, with_error
 from bench.control.motion import join, minimum_jerk
 from bench.errors import InputError, RecordError
 from bench.export import DriveUnits, load_gains, write_gains
@@ -94,7 +94,7 @@ def test_a_drive_that_loads_its_own_units_pushes_as_verify_does(tmp_path, counts
     }
     place, entries = np.loadtxt(tmp_path / "cogging.csv", delimiter=",", skiprows=1).T
     assert (np.diff(place) > 0).all()
-    assert all(value == round(value) for value in (*entries, own["coulomb"], own["constant"]))
+    assert all(value == round(value) for value in (*place, *entries, own["coulomb"], own["constant"]))
 
     x, v, a = (counts * part for part in (MOVE.position - 0.005, MOVE.velocity, MOVE.acceleration))
     pushed = np.interp(x, place, entries, period=own["cogging_period"] if over == "pitch" else None)
@@ -103,6 +103,45 @@ def test_a_drive_that_loads_its_own_units_pushes_as_verify_does(tmp_path, counts
     assert pushed * rated / 1000 == pytest.approx(
         load_gains(tmp_path).command(MOVE).force, abs=0.6 * abs(rated) / 1000
     )
+
+
+@settings(max_examples=15)
+@given(counts=st.floats(2e3, 1e8), way=st.sampled_from([1, -1]), entries=st.integers(200, 500))
+def test_a_table_over_the_travel_stands_on_whole_evenly_spaced_counts(tmp_path_factory, counts, way, entries):
+    folder = tmp_path_factory.mktemp("table")
+    write_gains(
+        LINEAR, folder, units=DriveUnits(way * counts, 200, 0.00512345), over="travel", entries=entries
+    )
+    place = np.loadtxt(folder / "cogging.csv", delimiter=",", skiprows=1)[:, 0]
+    own = json.loads((folder / "gains.json").read_text())["in_drive_units"]
+    start, step = own["table_start"]["value"], own["table_step"]["value"]
+    assert place.tolist() == [round(start) + round(step) * n for n in range(entries)]
+    table, inside = load_gains(folder).cogging, np.linspace(0.02, 0.28, 500)
+    assert (table.positions - 0.00512345) * way * counts == pytest.approx(place, abs=1e-4)
+    assert table(inside) == pytest.approx(ripple(inside), abs=1.2)
+
+
+def test_a_coarse_encoder_gets_at_most_an_entry_a_count(tmp_path):
+    coarse = DriveUnits(1e4, 200)
+    write_gains(LINEAR, tmp_path, units=coarse, over="pitch")
+    assert np.loadtxt(tmp_path / "cogging.csv", delimiter=",", skiprows=1)[:, 0].tolist() == list(range(240))
+    with pytest.raises(InputError, match="at most 240"):
+        write_gains(LINEAR, tmp_path, units=coarse, over="pitch", entries=256)
+
+
+def test_gains_prints_what_to_enter_in_the_drive(tmp_path, capsys):
+    write_gains(LINEAR, tmp_path / "si")
+    words = ("--units", "drive", "--rig", "sim-stage", "--rated-force", 200, "--entries", 64)
+    assert servobench("gains", tmp_path / "si", *words, "--out", tmp_path) == 0
+    told = " ".join(capsys.readouterr().out.split())
+    assert "constant -15 permille" in told
+    assert "table_entries 64 table_start 0 counts table_period 240000 counts" in told
+
+
+def test_a_setting_is_shown_to_the_digits_that_are_known():
+    assert ("coulomb", "12.3 +- 0.2 N", "") in LINEAR.described()
+    assert with_error(7.36621, 0.123) == "7.37 +- 0.12"
+    assert with_error(0.00624281, 2.2e-6) == "0.0062428 +- 2.2e-06"
 
 
 def test_moteus_gets_signed_bytes_and_a_scale_in_amperes(tmp_path):
@@ -144,11 +183,11 @@ def test_no_file_of_another_kind_is_replaced(tmp_path):
 
 
 def test_playback_holds_the_corrected_set_points_and_forces(tmp_path, capsys):
-    settings = write_gains(LINEAR, tmp_path)[0]
+    saved = write_gains(LINEAR, tmp_path)[0]
     np.savetxt(move := tmp_path / "move.txt", np.c_[MOVE.time, MOVE.position], header="time position")
-    words = ("playback", settings, move, "--rig", "sim-stage", "--out", out := tmp_path / "play.csv")
+    words = ("playback", saved, move, "--rig", "sim-stage", "--out", out := tmp_path / "play.csv")
     assert servobench(*words) == 0
-    played, (force, offset) = read_table(out), load_gains(settings).command(MOVE)
+    played, (force, offset) = read_table(out), load_gains(saved).command(MOVE)
     assert played.column("setpoint").values == pytest.approx(MOVE.position + offset, abs=1e-7)
     assert played.column("force").values[2:-2] == pytest.approx(force[2:-2], abs=0.3)
     write_gains(replace(LINEAR, values=VALUES | {"velocity_feedforward": 0.9}), tmp_path)

@@ -2,7 +2,7 @@
 
 from ._cogging import CoggingTable, Harmonics
 from ._fit import gains_of
-from ._gains import ENTRIES, FORCE_SETTINGS, SETTINGS, Gains, unit_text
+from ._gains import ENTRIES, FORCE_SETTINGS, SETTINGS, Gains, unit_text, with_error
 from ._regression import Regression, regress, rms
 
 __all__ = [
@@ -17,4 +17,5 @@ __all__ = [
     "regress",
     "rms",
     "unit_text",
+    "with_error",
 ]

@@ -59,10 +59,12 @@ class Gains:
 
     @property
     def position_units(self) -> str:
+        """m or rad."""
         return "rad" if self.rotary else "m"
 
     @property
     def sends_force(self) -> bool:
+        """Whether the settings command a force, and not only an offset on the target."""
         used = self.cogging is not None or any(self.values.get(name) for name in FORCE_SETTINGS[2:])
         return used and self.force_offset
 
@@ -78,8 +80,8 @@ class Gains:
         rows = []
         for name in SETTINGS:
             if name in self.values:
-                error = f" +- {self.errors[name]:.2g}" if name in self.errors else ""
-                rows.append((name, f"{self.values[name]:.5g}{error} {self.units(name)}", ""))
+                number = with_error(self.values[name], self.errors.get(name, 0.0))
+                rows.append((name, f"{number} {self.units(name)}", ""))
             elif name in self.unseen:
                 rows.append((name, "", self.unseen[name]))
         return rows
@@ -162,10 +164,18 @@ class Gains:
         elif self.sends_force and not axis.force_offset:
             problem = "they command a force, and the rig has force_offset = false"
         elif self.sends_force and self.force_units != axis.force_units:
-            problem = f"their forces are in {self.force_units}. Tune with --force-constant"
+            problem = f"their forces are in {self.force_units}. Tune with --force-constant or --rated-force"
         else:
             return replace(self, clamp=clamp)
         raise InputError(f"the settings cannot run on this rig: {problem}")
+
+
+def with_error(value: float, error: float) -> str:
+    """A value to the second digit of its standard error, as "7.37 +- 0.12"; without one, to five digits."""
+    if not 0 < error < math.inf:
+        return f"{value:.5g}"
+    places = 1 - math.floor(math.log10(error))
+    return f"{round(value, places) + 0.0:.7g} +- {round(error, places):g}"
 
 
 def unit_text(powers: tuple[int, int, int], force: str, length: str) -> str:

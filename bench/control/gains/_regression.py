@@ -49,4 +49,5 @@ def regress(columns: Mapping[str, Array], target: Array, rows: Mask) -> Regressi
 
 
 def rms(values: Array) -> float:
+    """The root mean square."""
     return float(np.sqrt(np.mean(values**2)))
