@@ -1,13 +1,12 @@
 """The `servobench` command. It parses and calls; each command imports what it needs when it runs."""
 
-import importlib.util
 import sys
 
 import typer
 
 from bench.errors import EXIT_CODES, BenchError, category_of, safety_stop_in
 
-from . import _rig, _suite, _tune
+from . import _compare, _export, _fit, _replay, _report, _rig, _suite, _tune
 
 app = typer.Typer(
     help="A hardware-in-the-loop test bench for learning controllers.",
@@ -32,14 +31,17 @@ for _other in (
     _tune.tune,
     _tune.gains,
     _tune.playback,
+    _report.report,
+    _compare.compare,
+    _replay.replay,
+    _fit.fit,
+    _export.export,
 ):
     app.command()(_other)
-for _name in ("report", "compare", "replay", "fit", "export"):
-    if importlib.util.find_spec(f"{__name__}._{_name}"):
-        app.command()(getattr(importlib.import_module(f"{__name__}._{_name}"), _name))
 
 
 def main() -> None:
+    """Run the command line. An error of the bench ends it with one line, and its category's exit code."""
     try:
         app()
     except (BenchError, OSError) as error:

@@ -51,7 +51,7 @@ def moves(
 ) -> None:
     """Write training moves within your limits, for your own controller to play and log."""
     from bench.control.motion import MotorSettings
-    from bench.export import write_moves
+    from bench.export import length_factor, write_moves
     from bench.tune import axis_within, training_reference
 
     limits = {"--min": lower, "--max": upper, "--speed": speed, "--acceleration": acceleration}
@@ -68,11 +68,12 @@ def moves(
         axis = axis_within(lower, upper, speed, acceleration, 0.001 if cycle is None else cycle, units or "m")
         settings = MotorSettings()
     reference = training_reference(axis, settings, duration)
+    units = units or axis.position_units
     write_moves(reference, axis, out, units)
     typer.echo(
         f"Wrote {out}: {len(reference.position):,} rows over {reference.time[-1]:g} s. They start and end at rest at "
-        f"{reference.position[0]:.6g} {axis.position_units}: move the axis there first. Log demand, position and "
-        "force, with no feed-forward of your own."
+        f"{reference.position[0] / length_factor(units):.7g} {units}: move the axis there first. Log demand, "
+        "position and force, with no feed-forward of your own."
     )
 
 
@@ -87,6 +88,13 @@ def tune(
     force: Annotated[str | None, _term("The motor's whole force or torque, or its current.")] = None,
     current: Annotated[str | None, _term("The same, for amperes in a column without a unit.")] = None,
     force_constant: ForceConstant = None,
+    rated_force: Annotated[
+        float | None, typer.Option(metavar="F", help="In N or N m, for a force logged in % or permille.")
+    ] = None,
+    units: Annotated[
+        str | None,
+        typer.Option(metavar="UNIT", help="Of positions that state none: m (default), mm, rad, deg, rev."),
+    ] = None,
     rotary: Annotated[bool, typer.Option("--rotary", help="Positions without a unit are in rad.")] = False,
     force_offset: Annotated[
         bool, typer.Option(help="Whether the drive can take a force feed-forward.")
@@ -103,8 +111,24 @@ def tune(
     """From logs alone: drive settings, a feed-forward model, the error to expect, and a simulated twin."""
     from bench import tune as tuning
 
+    if not (reference or position or error):
+        from bench.records.logs import read_table
+
+        names = ", ".join(read_table(logs[0], decimal).names)
+        raise InputError(f"name the columns with --reference, --position and --force. {logs[0]} has: {names}")
     signals = tuning.LoggedSignals(
-        reference, position, error, force, current, force_constant, rotary, time, rate, decimal
+        reference,
+        position,
+        error,
+        force,
+        current,
+        force_constant,
+        rotary,
+        time,
+        rate,
+        decimal,
+        units,
+        rated_force,
     )
     tuning.check_folder(out, logs)
     drive, settings = _drive(rig) if rig else (None, None)
@@ -114,6 +138,8 @@ def tune(
     found = tuning.tune(log, axis, settings, force_offset=force_offset, entries=entries, over=_span(over))
     written = tuning.save_tuning(found, out, [path.name for path in logs])
     typer.echo(f"{tuning.summary(found)}\n\nWrote {', '.join(path.name for path in written)} in {out}")
+    if found.twin and found.log.force_in_si:
+        typer.echo(f"To try the settings: servobench verify --rig {out / 'twin.toml'} --model {written[0]}")
 
 
 def gains(
@@ -138,11 +164,12 @@ def gains(
     force_constant: ForceConstant = None,
 ) -> None:
     """Restate drive settings with another cogging table or in a drive's units, rounded as it will hold them."""
-    from bench.export import load_gains, write_gains
+    from bench.export import describe_gains, load_gains, write_gains
 
     loaded = load_gains(settings)
     if (out / "gains.json").resolve() in (settings.resolve(), settings.resolve() / "gains.json"):
         raise InputError(f"{out} holds the settings that are read. Name another folder to write")
+    scale = _drive_units(units, rig, rated_force, loaded)
     written = write_gains(
         loaded,
         out,
@@ -150,11 +177,12 @@ def gains(
         over=_span(over),
         harmonics=harmonics,
         origin=origin,
-        units=_drive_units(units, rig, rated_force, loaded),
+        units=scale,
         moteus=moteus,
         force_constant=force_constant,
     )
-    typer.echo(f"Wrote {', '.join(path.name for path in written)} in {out}")
+    typer.echo(describe_gains(load_gains(out), scale))
+    typer.echo(f"\nWrote {', '.join(path.name for path in written)} in {out}")
 
 
 def playback(

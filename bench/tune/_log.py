@@ -13,6 +13,8 @@ from scipy.interpolate import CubicSpline
 from bench.control.loop import Mask
 from bench.devices import Axis
 from bench.errors import InputError
+from bench.export import length_factor
+from bench.records import quantity
 from bench.records.logs import (
     Column,
     ColumnTerms,
@@ -34,6 +36,9 @@ _UNEVEN = 3.0  # if a tenth of the steps are so many times the usual one, the lo
 _BLOCKS = 10  # every second is held out. An even number, so a lap out and back trains on every place once
 _SATURATED_ROWS = 8  # a force that stays at its extreme so long is at the drive's limit
 _ASTRAY = 0.5  # an error of this share of the motion's spread is no following error
+# Few axes travel so far or so fast, and nearly all seem to when millimetres or counts are read as metres.
+_FARTHEST_M, _FASTEST_M_S = 10.0, 20.0
+_SHARE = "rated"  # the unit of a force that was logged in per cent or per mille
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,10 @@ class LoggedSignals:
     """Which columns hold what, as terms of `servobench fit`, and how to read the files.
 
     Two of `reference`, `position` and `error` (reference less position) give the third. `current` is a force
-    in amperes. `force_constant`, in N/A or N m/A, turns a current into a force.
+    in amperes. `force_constant`, in N/A or N m/A, turns a current into a force, and `rated_force`, in N or N m,
+    one that is logged in per cent or per mille. `units`, such as "mm" or "deg", are those of the positions whose
+    columns state none; without, they are m, or rad if `rotary`. `time` names the time column, `rate` in Hz takes
+    its place, and `decimal` is the decimal mark.
     """
 
     reference: str | None = None
@@ -50,10 +58,12 @@ class LoggedSignals:
     force: str | None = None
     current: str | None = None
     force_constant: float | None = None
-    rotary: bool = False  # for columns that state no unit
+    rotary: bool = False
     time: str | None = None
     rate: float | None = None
     decimal: str | None = None
+    units: str | None = None
+    rated_force: float | None = None
 
     def __post_init__(self) -> None:
         if (given := sum(term is not None for term in (self.reference, self.position, self.error))) == 3:
@@ -64,6 +74,12 @@ class LoggedSignals:
             raise InputError("give --force or --current, not both")
         if self.force_constant is not None and not 0 < abs(self.force_constant) < np.inf:
             raise InputError("the force constant must be a finite number, and not zero")
+        if self.rated_force is not None and not 0 < self.rated_force < np.inf:
+            raise InputError("the rated force must be a positive number")
+        if self.units is not None:
+            length_factor(self.units)
+            if any("*" in term for term in (self.reference, self.position, self.error) if term):
+                raise InputError("give the positions' unit by --units or by factors, not both")
 
 
 @dataclass(frozen=True)
@@ -164,15 +180,21 @@ def read_logs(
         runs, cycle, band = _even_runs(files, axis, notes)
     log = AxisLog(runs, cycle, band, rotary, force_units, step, notes)
     _check_following(log)
-    notes.append(f"Read {rows:,} rows, in {len(runs)} unbroken run{'s' * (len(runs) > 1)}.")
+    if not files[0].units[0]:
+        _check_scale(log, axis)
+    travel = quantity(float(np.ptp(log.joined("position"))), log.position_units)
+    notes.append(
+        f"Read {rows:,} rows, in {len(runs)} unbroken run{'s' * (len(runs) > 1)}, over a travel of {travel}."
+    )
     return log
 
 
 def _read_file(path: Path, signals: LoggedSignals) -> _File:
     terms = ColumnTerms(read_table(path, signals.decimal), signals.time, signals.rate, si=True)
     named = {"position": signals.position, "reference": signals.reference, "error": signals.error}
-    lengths = {role: terms.one(term) for role, term in named.items() if term}
-    terms.require_like_units(list(lengths.values()))
+    lengths = {role: _length(terms, term, signals.units) for role, term in named.items() if term}
+    if not signals.units:
+        terms.require_like_units(list(lengths.values()))
     stated = {column.units for column in lengths.values()} - {""}
     if len(stated) > 1 or stated - {"m", "rad"}:
         told = ", ".join(f"{column.name} is in {column.units}" for column in lengths.values() if column.units)
@@ -205,19 +227,34 @@ def _read_file(path: Path, signals: LoggedSignals) -> _File:
     return _File(terms.time_of(base), run, (next(iter(stated), ""), force_units), terms.notes)
 
 
+def _length(terms: ColumnTerms, term: str, units: str | None) -> Column:
+    """A position in SI. One that states no unit is in `units`."""
+    if units and not (bare := replace(terms, notes=[]).one(term)).units:
+        return replace(bare, units=units).si()
+    return terms.one(term)
+
+
 def _force(terms: ColumnTerms, signals: LoggedSignals, base: Column) -> tuple[Array | None, str]:
     if not (term := signals.force or signals.current):
         return None, ""
-    column = replace(terms, notes=[] if signals.current else terms.notes).one(term)
-    units = column.units or ("A" if signals.current else "")
+    in_amperes = bool(signals.current or signals.force_constant)
+    column = replace(terms, notes=[] if in_amperes else terms.notes).one(term)
+    units = column.units or ("A" if in_amperes else "")
     if units not in (("A",) if signals.current else ("", "N", "N m", "A", "V", "1")):
         raise InputError(f"{terms.table.source}: {column.name} is in {units}, which is no force or current")
     values = terms.aligned(column, base)
     if np.isfinite(values).any() and np.nanmin(values) == np.nanmax(values):
         raise InputError(f"{terms.table.source}: {column.name} never changes. Leave it out, or name another")
-    if signals.force_constant and units == "A":
-        return values * signals.force_constant, ""
-    return values, units
+    for option, factor, converts, kind in (
+        ("--force-constant", signals.force_constant, ("A", "V"), "a current"),
+        ("--rated-force", signals.rated_force, ("1",), "a force in % or permille"),
+    ):
+        if factor and units not in converts:
+            stated = {"": "states no unit", "1": "is a share of the rated force"}.get(units, f"is in {units}")
+            raise InputError(f"{terms.table.source}: {option} converts {kind}, and {column.name} {stated}")
+    if factor := signals.force_constant or signals.rated_force:
+        return values * factor, ""
+    return values, _SHARE if units == "1" else units
 
 
 def _kind(length: str, force: str, signals: LoggedSignals, axis: Axis | None) -> tuple[bool, str]:
@@ -289,6 +326,23 @@ def _resampled(logged: LoggedRun, stretch: Stretch, step: float, cycle: float) -
     reference = None if logged.reference is None else position + at_cycle(logged.error[stretch.rows])
     return LoggedRun(
         position, reference, None if logged.force is None else at_cycle(logged.force[stretch.rows])
+    )
+
+
+def _check_scale(log: AxisLog, axis: Axis | None) -> None:
+    """Positions that state no unit were taken as SI. Refuse them if no axis, or not this one, moves like that."""
+    travel, unit = np.ptp(log.joined("position")), log.position_units
+    steps = np.concatenate([np.abs(np.diff(run.position)) for run in log.runs])
+    speed = np.percentile(steps, 99) / log.cycle if log.cycle else 0.0
+    if axis and travel > 2 * (axis.upper - axis.lower):
+        odd = f"travel {travel:.4g} {unit}, and the rig's has {axis.upper - axis.lower:.4g} {unit}"
+    elif not log.rotary and (travel > _FARTHEST_M or speed > _FASTEST_M_S):
+        odd = f"travel {travel:.4g} m" + (f" at {speed:.3g} m/s" if speed else "")
+    else:
+        return
+    raise InputError(
+        f"the positions state no unit, and in {unit} the axis would {odd}. Give their unit, as --units mm, "
+        f'--units deg or --units {unit}; for counts, give one count\'s size in {unit}, as "1e-7*COLUMN"'
     )
 
 

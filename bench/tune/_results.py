@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import tomli_w
 
-from bench.control.gains import Gains
+from bench.control.gains import Gains, with_error
 from bench.export import GAINS, GAINS_FILES, load_gains, write_gains
 from bench.files import Output
 from bench.records import quantity
@@ -18,6 +18,7 @@ _MODEL = Output("tune (model)")
 _TWIN = Output("tune (twin)")
 _REPORT = Output("tune (report)")
 _FILES = {"feedforward.h5": _MODEL, "twin.toml": _TWIN, "report.html": _REPORT}
+_OTHER_MOVES = 3.0  # the bench's moves may be brisker than the logged ones, and leave so many times the error
 
 
 def check_folder(folder: Path, inputs: Iterable[Path] = ()) -> None:
@@ -45,11 +46,18 @@ def save_tuning(tuning: Tuning, folder: Path, sources: Sequence[str] = ()) -> li
 
 
 def _bounds(tuning: Tuning) -> dict[str, object]:
-    """For the twin: what is learnt on it must do as well as the plain settings are expected to."""
-    errors = [tuning.held_out_error("gains"), 3 * tuning.held_out_error("model") if tuning.model else 0.0]
-    key, most = f"upper_u{tuning.log.position_units}", 1e6 * max(errors)
-    times = {"rms_tracking_error": 1, "random_moves_worst_rms_error": 2}
-    return {"bounds": {name: {key: float(f"{factor * most:.2g}")} for name, factor in times.items()}}
+    """For the twin: what is learnt on it must do as well as the plain settings are expected to.
+
+    The saved model was fitted to the machine, so on the twin it also leaves whatever the twin gets wrong.
+    """
+    model = tuning.held_out_error("model") if tuning.model else 0.0
+    most = max(tuning.held_out_error("gains"), _OTHER_MOVES * model)
+    bounds = {"rms_tracking_error": most, "random_moves_worst_rms_error": 2 * most}
+    if tuning.model:
+        unlike = tuning.mismatch("errors", "twin") * tuning.held_out_error("logged")
+        bounds["verified_rms_error"] = max(most, _OTHER_MOVES * (model + unlike))
+    key = f"upper_u{tuning.log.position_units}"
+    return {"bounds": {name: {key: float(f"{1e6 * bound:.2g}")} for name, bound in bounds.items()}}
 
 
 def _facts(tuning: Tuning) -> dict[str, object]:
@@ -93,7 +101,7 @@ def findings(tuning: Tuning) -> list[str]:
 
 
 def summary(tuning: Tuning) -> str:
-    """For the terminal."""
+    """The expected errors, the settings and the doubts, as lines for the terminal."""
     rows = [f"  {name:26}{value or f'not shown: {why}'}" for name, value, why in tuning.gains.described()]
     return "\n".join([*findings(tuning), "", *rows, *([""] if tuning.notes else []), *tuning.notes])
 
@@ -103,7 +111,7 @@ def _page(tuning: Tuning, gains: Gains, sources: Sequence[str]) -> TuningPage:
     if loop and log.force_units:
         length, force = log.position_units, log.force_units
         units = {"kp": f"{force}/{length}", "kd": f"{force} s/{length}", "ki": f"{force}/({length} s)"}
-        rows = [(n, f"{getattr(loop, n):.4g} +- {loop.errors[n]:.2g} {units[n]}") for n in units]
+        rows = [(n, f"{with_error(getattr(loop, n), loop.errors[n])} {units[n]}") for n in units]
         rows.append(("lag", quantity(float(f"{loop.lag:.2g}"), "s")))
     table = gains.cogging
     positions = getattr(table, "positions", None)

@@ -244,6 +244,7 @@ def _doubted(found: Tuning) -> Tuning:
     if not log.force_in_si:
         scale = f"a force of 1 {log.force_units}" if log.force_units else "the moving mass"
         notes.append(f"The model commands the position alone. The twin takes {scale} as 1 in SI units.")
+        notes += ["For forces in SI, give --force-constant or --rated-force."] * bool(log.force_units)
     if (missed := found.mismatch("errors", "twin")) > _LIKE_THE_LOG:
         notes.append(
             f"There is no twin, and so no expected error: the best misses {missed:.0%} of the following error. "

@@ -13,6 +13,7 @@ from bench.control.gains import rms
 from bench.control.motion import MotorSettings, read_reference
 from bench.devices import Axis, Reference
 from bench.errors import InputError
+from bench.export import load_gains
 from bench.records import load_run
 from bench.tune import LoggedSignals, read_logs, training_reference, tune
 from bench.tune._loop import Loop
@@ -40,11 +41,12 @@ def read(folder, signals=ALL, **columns):
     return read_logs([folder / "log.npz"], signals)
 
 
-def test_moves_keep_the_limits_and_can_be_read_back(tmp_path):
+def test_moves_keep_the_limits_and_can_be_read_back(tmp_path, capsys):
     limits = ("--min", 20, "--max", 180, "--speed", 300, "--acceleration", 4000, "--units", "mm")
     assert (
         servobench("moves", *limits, "--duration", 30, "--cycle", 0.002, "--out", tmp_path / "moves.csv") == 0
     )
+    assert "at rest at 23.2 mm" in capsys.readouterr().out
     moves = read_reference(tmp_path / "moves.csv", Axis(0.02, 0.18, 0.3, 4.0, 1.0, 0.002))
     assert (moves.time[-1], moves.position[-1]) == (pytest.approx(30), pytest.approx(moves.position[0]))
     assert (np.ptp(moves.position), moves.velocity.max()) == pytest.approx((0.16, 0.3), rel=0.06)
@@ -127,11 +129,17 @@ def test_a_log_without_acceleration_gives_no_mass(tmp_path, capsys):
         ({"position": "position"}, "give two of"),
         ({"reference": "reference", "position": "position_mm"}, "reference states no unit"),
         ({"position": "position_mm", "force": "torque"}, "rotary.*linear"),
+        ({"position": "bare", "force": "force"}, "would travel 288 m .* --units mm"),
+        ({"position": "2*bare", "force": "force", "units": "mm"}, "not both"),
+        ({"position": "bare", "force": "force", "units": "N"}, "not a unit"),
+        ({"position": "position", "force": "torque", "force_constant": 2}, "converts a current"),
+        ({"position": "position", "force": "force", "rated_force": 200}, "force states no unit"),
     ],
 )
 def test_a_log_that_was_named_wrongly_is_refused(tmp_path, signals, cause):
     columns = logged("sim-stage")[1]
     more = {"position_mm": 1e3 * columns["position"], "torque [Nm]": columns["force"]}
+    more["bare"] = more["position_mm"]
     with pytest.raises(InputError, match=cause):
         tune(read(tmp_path, LoggedSignals(**signals), **columns | more))
 
@@ -151,6 +159,45 @@ def test_the_same_axis_is_read_from_an_error_a_current_and_several_files(tmp_pat
     assert (len(log.runs), log.force_units, log.cycle) == (2, "N", 0.001)
     for name in ("reference", "position", "force"):
         assert log.joined(name) == pytest.approx(columns[name], abs=1e-9 if name != "force" else 1e-6)
+
+
+@pytest.mark.parametrize(
+    "signals",
+    [
+        {"position": "act", "force": "load", "rated_force": 200},
+        {"error": "lag", "force": "iq", "force_constant": 60},
+    ],
+)
+def test_options_give_the_units_that_a_scope_leaves_out(tmp_path, signals):
+    columns = logged("sim-stage")[1]
+    reference, position, force = (columns[name] for name in ("reference", "position", "force"))
+    scope = {"set": 1e3 * reference, "act": 1e3 * position, "lag [um]": 1e6 * (reference - position)}
+    scope |= {"time": columns["time"], "load [%]": force / 2, "iq": force / 60}
+    log = read(tmp_path, LoggedSignals("set", units="mm", **signals), **scope)
+    assert (log.rotary, log.force_units) == (False, "N")
+    assert not [note for note in log.notes if "in SI already" in note]
+    for name in ("reference", "position", "force"):
+        np.testing.assert_allclose(log.joined(name), columns[name], atol=1e-9)
+
+
+def test_degrees_are_not_taken_for_radians_on_a_known_axis(tmp_path):
+    columns = logged("sim-stage")[1]
+    np.savez(path := tmp_path / "log.npz", **columns | {"position": np.degrees(columns["position"])})
+    signals, axis = {"position": "position", "force": "force"}, Axis(0, 0.3, 1, 10, 400, 0.001, True)
+    with pytest.raises(InputError, match=r"the rig's has 0\.3 rad"):
+        read_logs([path], LoggedSignals(**signals), axis)
+    assert read_logs([path], LoggedSignals(**signals, units="deg")).rotary
+
+
+def test_a_force_in_per_cent_gives_settings_in_shares_of_the_rated_force(tmp_path, capsys):
+    columns = steady(WirelessDrive("sim-stage"), 0.05)
+    np.savez(log := tmp_path / "log.npz", **columns | {"load [%]": columns["force"] / 2})
+    assert (servobench("tune", log), "load [%]" in capsys.readouterr().err) == (4, True)
+    assert (
+        servobench("tune", log, "--position", "position", "--force", "load", "--out", tmp_path / "out") == 0
+    )
+    gains = load_gains(tmp_path / "out")
+    assert (gains.force_units, np.ptp(gains.curve.values)) == ("rated", pytest.approx(24 / 200, rel=0.3))
 
 
 def test_the_measured_cogging_lap_gives_a_table_as_good_as_a_fourier_fit(external_data):
@@ -174,6 +221,8 @@ def test_the_measured_emps_log_gives_the_published_axis(external_data, tmp_path)
     assert gains["twin_mismatch"]["error"] < 0.01
     assert gains["twin_mismatch"]["force"] < 0.06
     assert "Could not be drawn" not in (tmp_path / "report.html").read_text()
+    twin = ("--rig", tmp_path / "twin.toml", "--records", tmp_path / "runs", "-k", "test_verify_feedforward")
+    assert servobench("verify", "--model", tmp_path / "feedforward.h5", *twin) == 0
 
 
 @pytest.mark.parametrize("force", ["force", pytest.param(None, marks=pytest.mark.acceptance)])
