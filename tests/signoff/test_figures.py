@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from bench.bounds import Bound
 from bench.control import signoff
+from bench.control.loop import Margins
 from bench.control.motion import MotorSettings, Planner, hold, join
 from bench.control.signoff import SignoffSettings
 from bench.devices import Axis, Trial
@@ -18,6 +20,7 @@ from bench.errors import BoundMissed, RigFileError
 from bench.records import Recorder, load_run
 from bench.records.baseline import propose_bounds
 from bench.records.compare import compare_runs
+from bench.records.report._answers import shown
 
 AXIS = Axis(0.0, 0.5, 0.5, 5.0, 800.0, 1e-3)
 MOTOR = MotorSettings()
@@ -73,6 +76,42 @@ def test_an_axis_that_never_settles_meets_no_bound(tmp_path):
     record = Recorder(tmp_path, "bounded", bounds={"settling_time": Bound("s", upper=10.0)})
     with pytest.raises(BoundMissed, match="settling_time"):
         signoff.take(record, "step", "learned", trial, SETTINGS)
+
+
+def test_no_overshoot_is_stated_with_the_encoders_step(tmp_path):
+    trial = step_then(lambda t: -1e-6 * np.exp(-t / 0.05))
+    trial = replace(trial, position=np.round(trial.position / 1e-7) * 1e-7 - 1e-12)
+    signoff.take(record := Recorder(tmp_path, "step"), "step", "learned", trial, SETTINGS)
+    (overshoot,) = [check for check in record.checks if check.name == "overshoot"]
+    assert (shown(overshoot), overshoot.condition) == ("0 µm", "beyond the target, read in steps of 0.1 um")
+
+
+def test_a_figure_that_the_feed_forward_spoils_is_pointed_out(tmp_path):
+    record = Recorder(tmp_path, "step")
+    for method, prefix, size in (("learned", "", 9e-7), ("unaided", "unaided_", 1e-7)):
+        trial = step_then(lambda t, size=size: size * np.sin(2 * np.pi * 10 * t))
+        signoff.take(record, "step", method, trial, SETTINGS, prefix, ["settling"])
+    record.finish("passed")
+    notes = load_run(tmp_path).records[0].notes
+    assert "overshoot is worse with the feed-forward: 0.9 um, against 0.1 um without." in notes
+    assert not [note for note in notes if "settling_time" in note]
+
+
+def test_a_margin_that_the_noise_hides_is_not_stated_and_meets_no_bound(tmp_path):
+    loop = SimpleNamespace(
+        margins=Margins(28.0, 1.2, 0.9, 300.0, math.inf, 1.4, 290.0),
+        uncertainty=Margins(5.0, 0.2, 0.1, 0.0, math.nan, 1.9, 0.0),
+        gain_margin_seen=False,
+        frequency=[124.0],
+        resonances=[],
+    )
+    figures = signoff.loop_figures(loop)
+    signoff.judge(record := Recorder(tmp_path, "free"), figures)
+    assert [check.name for check in record.checks] == ["crossover_frequency", "phase_margin"]
+    with pytest.raises(BoundMissed, match="sensitivity_peak"):
+        signoff.judge(
+            Recorder(tmp_path, "bounded", bounds={"sensitivity_peak": Bound("1", upper=2)}), figures
+        )
 
 
 @given(st.floats(0.02, 0.2), st.sampled_from([5, 10, 25]))

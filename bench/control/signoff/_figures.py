@@ -15,9 +15,12 @@ from ._positioning import positioning
 from ._settings import SignoffSettings, Spec
 from ._signals import moving_statistics, stops, velocity_ripple
 
+_VAGUE = 0.5  # a margin that is uncertain by more than this share of itself is not known
+_MUCH_WORSE = 2.0  # times the unaided figure: more than two passes of one move differ
+
 
 class Reading(NamedTuple):
-    """One figure, in SI units."""
+    """One figure, in SI units. Its `value` is NaN if the measurement cannot tell it, and `condition` says why."""
 
     value: float
     units: str
@@ -66,7 +69,11 @@ def _settling(trial: Trial, spec: Spec) -> Found:
             late,
         ),
         "overshoot": Reading(
-            max(stop.overshoot for stop in found), units, "lower", 2 * count, "beyond the target"
+            max(stop.overshoot for stop in found),
+            units,
+            "lower",
+            2 * count,
+            f"beyond the target, read in steps of {quantity(count, units)}",
         ),
         "position_stability": Reading(
             max(stop.stability for stop in found),
@@ -170,6 +177,9 @@ def loop_figures(loop: LoopGain) -> dict[str, Reading]:
     def reading(name: str, units: str, better: Literal["lower", "higher"], where: str = "") -> Reading:
         value, uncertainty = getattr(margins, name), getattr(doubt, name)
         shown = f"{math.degrees(uncertainty):.1f} degrees" if units == "rad" else f"{uncertainty / value:.1%}"
+        if math.isfinite(value) and uncertainty > _VAGUE * abs(value):
+            found = f"{math.degrees(value):.1f}" if units == "rad" else quantity(value, units)
+            return Reading(math.nan, units, better, uncertainty, f"the fit gives {found} +-{shown}")
         return Reading(value, units, better, uncertainty, f"+-{shown}{where}")
 
     figures = {
@@ -185,29 +195,52 @@ def loop_figures(loop: LoopGain) -> dict[str, Reading]:
         beyond = (
             f"the phase reaches -180 degrees near or above the {loop.frequency[-1]:.0f} Hz that can be seen"
         )
-        figures["gain_margin"] = figures["gain_margin"]._replace(condition=beyond, least=True)
+        # Every stable loop has a gain margin of "1 or more".
+        least = margins.gain_margin if margins.gain_margin > 1 else math.nan
+        figures["gain_margin"] = Reading(least, "1", "higher", doubt.gain_margin, beyond, True)
+    figures = {name: figure for name, figure in figures.items() if math.isfinite(getattr(margins, name))}
     if len(loop.resonances):
         listed = ", ".join(f"{hertz:.0f} Hz with {damping:.1%} damping" for hertz, damping in loop.resonances)
         figures["resonance_frequency"] = Reading(loop.resonances[0, 0], "Hz", "higher", 0.0, listed)
-    return {name: figure for name, figure in figures.items() if math.isfinite(figure.value)}
+    return figures
 
 
 def judge(record: Recorder, figures: Mapping[str, Reading], prefix: str = "") -> None:
-    """Measure each figure as `prefix` + its name, which asserts it if the rig file has a bound of that name."""
+    """Measure each figure as `prefix` + its name, which asserts it if the rig file has a bound of that name.
+
+    A figure that is not known gets a note in its place, and misses any bound.
+    """
     __tracebackhide__ = True
     with record.together():
         for name, figure in figures.items():
             value, units, better, resolution, condition, least = figure
-            if least and (bound := record.bound(prefix + name)) and bound.upper is not None:
+            bound = record.bound(prefix + name)
+            if math.isnan(value):
+                record.note(f"{prefix}{name} is not known: {condition}.")
+                if not bound:
+                    continue
+            elif least and bound and bound.upper is not None:
                 value = math.inf  # "at least" meets no upper limit
                 record.note(
                     f"{prefix}{name} is more than the {quantity(figure.value, units)} that was waited"
                 )
             better = None if least and better == "lower" else better
-            condition = f"or more; {condition}" if least else condition
+            condition = f"or more; {condition}" if least and not math.isnan(value) else condition
             record.measure(
                 prefix + name, value, units, better=better, resolution=resolution, condition=condition
             )
+            if prefix.startswith("unaided_") and better == "lower":
+                _note_if_worse_aided(record, (prefix + name).removeprefix("unaided_"), figure)
+
+
+def _note_if_worse_aided(record: Recorder, name: str, unaided: Reading) -> None:
+    """A feed-forward that lowers the RMS error can still spoil a figure at rest, which no check would tell."""
+    aided = next((check for check in reversed(record.checks) if check.name.partition("#")[0] == name), None)
+    if aided and aided.value > _MUCH_WORSE * unaided.value + unaided.resolution:
+        record.note(
+            f"{name} is worse with the feed-forward: {aided.value_text}, against "
+            f"{quantity(unaided.value, unaided.units)} without."
+        )
 
 
 def encoder_step(trial: Trial) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._check import Check
 from .._load import Entry, Record
-from .._plot import amount
+from .._plot import amount, scale_for
 from .._recorder import OWN_METHODS
 
 _MOST_MOVES = 4
@@ -40,6 +40,13 @@ _SHEET = {
     "unidirectional_repeatability": "Repeatability, from one side",
     "reversal_error": "Reversal error",
     "positioning_error": "Positioning error",
+}
+_MARGINS = {
+    "crossover_frequency": "The loop crosses over at {}",
+    "phase_margin": ", with a phase margin of {}",
+    "gain_margin": " and a gain margin of {}",
+    "sensitivity_peak": ". Its sensitivity peaks at {}",
+    "resonance_frequency": ". The lowest resonance is at {}",
 }
 _STEPS = {
     "step": "One step of the arm towards a new goal",
@@ -102,13 +109,15 @@ def shown(check: Check) -> str:
     """A figure as a data sheet has it: a phase in degrees, ripple in per cent, and a gain in decibels too."""
     name, value = check.name.partition("#")[0], check.value
     if not math.isfinite(value):
-        return "not reached"
+        return "not known" if math.isnan(value) else "not reached"
     if name.endswith("phase_margin"):
         text = f"{math.degrees(value):.1f}°"
     elif name.endswith("velocity_ripple"):
         text = f"{amount(100 * value, '1')} %"
     elif name.endswith(("gain_margin", "sensitivity_peak")) and value > 0:
         text = f"{amount(value, '1')} ({20 * math.log10(value):.1f} dB)"
+    elif not value and check.resolution:
+        text = f"0 {scale_for(check.resolution, check.units)[1]}"
     else:
         text = amount(value, check.units)
     return f"at least {text}" if _is_least(check) else text
@@ -194,21 +203,19 @@ def _signoff(checks: Mapping[str, Check]) -> Iterator[Answer]:
         window = settling.condition.partition("into ")[2].partition(",")[0]
         text = f"After a step, the axis {_settles(settling, window)}."
         if overshoot := checks.get("overshoot"):
-            text += f" It overshoots by {shown(overshoot)}."
+            text += (
+                f" It overshoots by {shown(overshoot)}."
+                if overshoot.value
+                else " Its encoder shows no overshoot."
+            )
         if unaided := checks.get("unaided_settling_time"):
             text += f" With no feed-forward it {_settles(unaided, window)}."
         yield Answer("Settling", text)
-    margins = [
-        checks.get(name)
-        for name in ("crossover_frequency", "phase_margin", "gain_margin", "sensitivity_peak")
-    ]
-    if all(margins):
-        crossover, phase, gain, peak = (shown(check) for check in margins if check)
-        text = f"The loop crosses over at {crossover}, with a phase margin of {phase} and a gain margin of {gain}."
-        text += f" Its sensitivity peaks at {peak}."
-        if resonance := checks.get("resonance_frequency"):
-            text += f" The lowest resonance is at {shown(resonance)}."
-        yield Answer("Margins", text)
+    known = {name: shown(check) for name, check in checks.items() if math.isfinite(check.value)}
+    if {"crossover_frequency", "phase_margin"} <= known.keys():
+        yield Answer(
+            "Margins", "".join(words.format(known[n]) for n, words in _MARGINS.items() if n in known) + "."
+        )
 
 
 def _settles(check: Check, window: str) -> str:
@@ -225,9 +232,14 @@ def _arm(checks: Mapping[str, Check]) -> Iterator[Answer]:
     for name, step in _STEPS.items():
         if pixels := checks.get(f"{name}_error"):
             position, before = checks.get(f"{name}_position_error"), checks.get(f"affine_{name}_error")
-            text = f"{step} misses by {shown(pixels)} RMS" + (
-                f", which is {shown(position)}." if position else "."
-            )
+            text = f"{step} misses by {shown(pixels)} RMS"
+            text += f", which is {shown(position)}" if position else ""
+            angle = checks.get(f"{name}_angle_error")
+            text += f" and {math.degrees(angle.value):.2g}°." if position and angle else "."
             yield Answer(
                 "Arm", text + (f" With one fixed matrix it misses by {shown(before)}." if before else "")
             )
+    if (steps := checks.get("steps_to_converge")) and math.isfinite(steps.value):
+        yield Answer(
+            "Loop", f"From any view to any other, the closed loop takes {shown(steps)} steps on average."
+        )
