@@ -31,7 +31,8 @@ def init(
         typer.echo(f"wrote {path}")
     if drive:
         typer.echo(f"\nTo rehearse, in {folder}: servobench run --rig rehearsal.toml")
-        typer.echo("For the drive itself, fill in rig.toml, then: servobench doctor --rig rig.toml")
+        typer.echo("With your own units and limits, fill in rig.toml, then: servobench run --rig twin.toml")
+        typer.echo("For the drive itself: servobench doctor --rig rig.toml")
     else:
         typer.echo(
             f"\nNext, in {folder}: servobench run --rig rig.toml test_my_{'cell' if arm else 'axis'}.py"

@@ -224,7 +224,8 @@ def test_init_leaves_only_address_units_and_limits_to_fill_in(tmp_path, monkeypa
         load_rig(tmp_path / "rig.toml")
     drive = filled_in(tmp_path / "rig.toml").devices["drive"]
     assert (drive.device_file.name, drive.force_offset, drive.homing) == (path.name, False, "absolute")
-    assert "problem" not in {finding.level for _, finding in examine(load_rig(tmp_path / "rehearsal.toml"))}
+    for name in ("rehearsal.toml", "twin.toml"):
+        assert "problem" not in {finding.level for _, finding in examine(load_rig(tmp_path / name))}
     with pytest.raises(InputError, match="nothing was written"):
         write_starter(tmp_path, path)
 

@@ -1,4 +1,4 @@
-"""Rig files from a vendor's device file: one to fill in for the drive, and one to rehearse with its stand-in."""
+"""Rig files from a vendor's device file: one to fill in for the drive, its twin, and a rehearsal that runs as it is."""
 
 from pathlib import Path
 
@@ -22,7 +22,8 @@ _RIG = """\
 # {verdict}
 #
 # Fill in the address, the units and the limits: take the # off each such line and give it a value.
-# On a rotary axis use the names in brackets. Then run `servobench doctor --rig rig.toml`.
+# On a rotary axis use the names in brackets. Then try it on stand-ins, with `servobench run --rig twin.toml`,
+# and look at the drive itself with `servobench doctor --rig rig.toml`.
 
 [drive]
 driver = "cia402"
@@ -48,6 +49,10 @@ node_id = 1
 
 [operator]
 driver = "console"
+
+# A run fails until it has a bound to meet. `servobench baseline --rig rig.toml` proposes all of them.
+[bounds]
+# rms_tracking_error = {{ upper_um = 10 }}  # (upper_urad)
 """
 _REHEARSAL = """\
 # The simulated reference motor behind a stand-in that has your drive's objects, and no others.
@@ -57,10 +62,16 @@ extends = "sim-motor"
 {drive}
 [plant.drive]
 {plant}"""
+_TWIN = """\
+# rig.toml, once it is filled in, with stand-ins in place of the drive and the motor. It reaches no hardware.
+extends = "rig.toml"
+
+[plant]
+"""
 
 
 def rig_files(device_file: Path, name_in_rig: str) -> dict[str, str]:
-    """The text of both files, by name. They call the device file `name_in_rig`. Raises if the drive will not do."""
+    """The text of each file, by name. They call the device file `name_in_rig`. Raises if the drive will not do."""
     verdict, described, setup = rehearse_file(device_file)
     if setup is None:
         raise RigUnavailable(verdict.product, f"will not do: {'; '.join(verdict.lacks)}")
@@ -75,9 +86,10 @@ def rig_files(device_file: Path, name_in_rig: str) -> dict[str, str]:
         units="\n".join(_units(described, setup)),
     )
     rehearsal = _REHEARSAL.format(
-        drive=tomli_w.dumps(named | homing | rated), plant=tomli_w.dumps(named | {"absolute": not on_switch})
+        drive=tomli_w.dumps(named | homing | rated | _tuning_objects(described)),
+        plant=tomli_w.dumps(named | {"absolute": not on_switch}),
     )
-    return {"rig.toml": rig, "rehearsal.toml": rehearsal}
+    return {"rig.toml": rig, "rehearsal.toml": rehearsal, "twin.toml": _TWIN}
 
 
 def _from_file(described: DeviceFile, setup: DriveSetup) -> dict[str, object]:
@@ -91,9 +103,12 @@ def _from_file(described: DeviceFile, setup: DriveSetup) -> dict[str, object]:
     }
     if not setup.most_offset:
         keys["force_offset"] = False
-    if ((gains := _GAINS.get(described.vendor_id, 0)), 0) in described.objects:
-        keys["tuning_objects"] = [f"{gains:X}"]
-    return keys
+    return keys | _tuning_objects(described)
+
+
+def _tuning_objects(described: DeviceFile) -> dict[str, object]:
+    gains = _GAINS.get(described.vendor_id, 0)
+    return {"tuning_objects": [f"{gains:X}"]} if (gains, 0) in described.objects else {}
 
 
 def _takes_method(described: DeviceFile, method: int) -> bool:
