@@ -38,5 +38,6 @@ def test_the_targets_hold(tmp_path, rig, picture):
     assert all(one.size > 0 for one in model.couplings) == (rig == "sim-scara")
     page = write_report(run).read_text(encoding="utf-8")
     assert picture in page
+    assert ("mm radius at" in page) == (rig == "sim-xy")
     assert "own settings can do leaves" in page
     assert "Could not be drawn" not in page

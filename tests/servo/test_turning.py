@@ -159,6 +159,8 @@ def test_views_that_were_not_trained_get_no_move():
     for view in (moved(hand_eye, turn_deg=50).look(), np.full((4, 2), 300.0), taught[::-1]):
         with pytest.raises(LimitError, match="trained range of views"):
             model.next_pose(pose, view, taught)
+    with pytest.raises(LimitError, match=r"turned by 50 degrees .* tried to 3\d\. .*servo.turn_deg"):
+        model.next_pose(pose, hand_eye.look(), taught)
     with pytest.raises(InputError, match="4 pixels"):
         model.next_pose(pose, taught[0], taught)
     with pytest.raises(InputError, match="next_pose"):

@@ -58,7 +58,8 @@ class Contour:
         radius = size * travel if radius is None else radius
         if not 0 < radius <= travel / 2:
             raise InputError(
-                f"the circle's radius must be above 0 and at most {travel / 2:.4g} m, not {radius:g}"
+                f"the circle's radius must be above 0 and at most {travel / 2:.4g} m, not {radius:g} "
+                "(motor.circle_radius_m)"
             )
         fastest = min(
             top,
@@ -68,7 +69,8 @@ class Contour:
         speed = min(pace * top, fastest) if speed is None else speed
         if not 0 < speed <= fastest:
             raise InputError(
-                f"on this circle the speed must be above 0 and at most {fastest:.4g} m/s, not {speed:g}"
+                f"on this circle the speed must be above 0 and at most {fastest:.4g} m/s, not {speed:g} "
+                "(motor.circle_speed_m_s). A larger circle allows more, up to the drives' limits"
             )
         if (seconds := 2 * math.pi * radius / speed) > _LONGEST_LAP_S:
             raise InputError(

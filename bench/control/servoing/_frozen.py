@@ -13,7 +13,7 @@ from bench.errors import InputError, LimitError
 from bench.signals import Array
 
 from ._atlas import Atlas
-from ._features import Features, as_views, in_words
+from ._features import Features, as_views, in_words, similarity
 from ._forms import SmoothServo
 from ._hand_eye import HandEye, View
 from ._model_file import read_servo, write_servo
@@ -126,7 +126,24 @@ class ServoModel(LocatingServo):
         outside = ~np.isfinite(inputs).all(axis=1) | self.estimator.outside(np.nan_to_num(inputs))
         if outside.any():
             region = "part of the image" if self.points == 1 else "range of views"
-            raise LimitError(f"{in_words(views[outside.argmax()])} is outside the trained {region}")
+            view = views[outside.argmax()]
+            raise LimitError(f"{in_words(view)} is outside the trained {region}{self._too_turned(view)}")
+
+    def _too_turned(self, view: Array) -> str:
+        """For a message: by how much the view is turned, if that is more than in any of the model's steps."""
+        if not self.space.turns:
+            return ""
+        pattern = self.features.pattern[0]
+        turn, seen = (
+            np.degrees(np.abs(np.angle(similarity(pixels[..., : len(pattern), :], pattern)))).max()
+            for pixels in (view, self.references.pixels)
+        )
+        if turn <= seen:
+            return ""
+        return (
+            f": it is turned by {turn:.0f} degrees from the first view of training, and the model was tried to "
+            f"{seen:.0f}. Turn the part back, or train with a larger servo.turn_deg"
+        )
 
     def require_fit(self, imaging: Imaging | Sequence[Imaging], rotation: Array) -> None:
         """Raise `InputError` unless the cameras' settings are those of training.

@@ -31,12 +31,22 @@ _HOLE = 1.5  # times the largest error: how far inside the least error the centr
 
 def sketches_of(experiment: str, trials: Trials) -> Iterator[Sketch]:
     caption = (
-        "The radial error around the circle, magnified; each panel has its own scale. The black ring is the true "
-        "circle. Where an axis reverses, friction turns and leaves a spike."
+        f"The radial error around {_circle_in_words(next(iter(trials.values())))}, magnified; each panel has its "
+        "own scale. The black ring is the true circle. Where an axis reverses, friction turns and leaves a spike."
     )
     yield Sketch(f"Circular test: {experiment}", caption, partial(polar, trials))
     caption = "The distance from the path, positive outside it: first the circle in both directions, then the corners."
     yield Sketch(f"Contour error: {experiment}", caption, partial(along_the_path, trials))
+
+
+def _circle_in_words(trial: Entry) -> str:
+    """The size and the speed that a circular test is stated with."""
+    on_lap, units = trial["lap"] == 1, trial.units["reference"]
+    if on_lap.sum() < 2:
+        return "the circle"
+    path = trial["reference"][on_lap, :2]
+    speed = np.linalg.norm(np.diff(path, axis=0), axis=1).sum() / np.ptp(trial["time"][on_lap])
+    return f"a circle of {amount(np.ptp(path[:, 0]) / 2, units)} radius at {amount(speed, units)}/s"
 
 
 def _shown(trials: Trials) -> dict[str, str]:
