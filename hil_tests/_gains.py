@@ -12,7 +12,7 @@ from bench.records import Recorder
 
 from ._motor import compare, pooled
 
-_IN_THE_NOTE = ("acceleration_feedforward", "velocity_feedforward", "viscous", "coulomb")
+_IN_THE_NOTE = ("acceleration_feedforward", "velocity_feedforward", "viscous_feedforward", "coulomb")
 
 
 def ship_gains(training: Training, record: Recorder) -> None:

@@ -47,14 +47,20 @@ class Check:
 
     @property
     def value_text(self) -> str:
-        return quantity(self.value, self.units)
+        return self._text(self.value)
 
     @property
     def bound_text(self) -> str:
         limits = ((">=", self.lower), ("<=", self.upper))
-        return ", ".join(
-            f"{sign} {quantity(limit, self.units)}" for sign, limit in limits if limit is not None
-        )
+        return ", ".join(f"{sign} {self._text(limit)}" for sign, limit in limits if limit is not None)
+
+    def _text(self, value: float) -> str:
+        """A phase is shown in degrees, and a zero in the unit of the figure's resolution."""
+        if self.units == "rad" and self.name.partition("#")[0].endswith("phase_margin"):
+            return quantity(math.degrees(value), "deg")
+        if value == 0 and self.resolution:
+            return " ".join(["0", *quantity(self.resolution, self.units).split()[1:]])
+        return quantity(value, self.units)
 
 
 def quantity(value: float, units: str) -> str:
