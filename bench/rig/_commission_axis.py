@@ -5,17 +5,21 @@ from contextlib import AbstractContextManager
 
 import numpy as np
 
-from bench.devices import Drive, Operator, Reference, Trial
+from bench.devices import Drive, Feedforward, Operator, Reference, Trial
 from bench.errors import RigUnavailable
 from bench.records import Recorder
 
-from ._commission_force import ForceCheck, actual_force, force_keys, keys_to_check, require_unit, weigh
+from ._commission_evidence import actual_force, weigh
+from ._commission_force import ForceCheck, force_keys, keys_to_check, require_unit
 
 _FORCES = (0.25, 0.5, 1.0)  # of the limit: the jogs take the least that moves the axis
 # Each jog's share of the travel, and the factor by which the operator may disagree. Ten times the first is safe.
 _JOGS = ((0.005, 2.0), (0.03, 1.2))
 _SPEEDS = (0.1, 0.25, 0.5, 1.0)
 _LIGHTEST = 2.0  # a stiff loop on a long cycle is weighed up to this many times too light
+_WEIGHINGS = 3  # at most: late cycles leave fewer samples to weigh by, and then the median counts
+_AT_LIMIT = 0.9  # of a jog's force limit
+_LABOURING = 0.5  # of a jog's samples: an axis at the limit for longer has no force left for the checks
 _CATCH_UP_S = 0.2  # a loop that lags is still on its way when a jog's target has arrived
 
 
@@ -47,6 +51,7 @@ class AxisSteps:
         self._mass_unit = "kg m^2" if drive.axis.rotary else "kg"
         self._facts: dict[str, float] = {}
         self._reads_force = False
+        self._force_check: ForceCheck
 
     def first_moves(self) -> None:
         """Check direction, distance and force with small, weak moves; then home."""
@@ -63,15 +68,18 @@ class AxisSteps:
         # A weak drive would drop a load that hangs on it.
         gravity = getattr(getattr(drive, "settings", None), "gravity", False)
         for force in [axis.force] if gravity else [share * axis.force for share in _FORCES]:
-            if scale := self._check_distance(force):
+            if (scale := self._check_distance(force)) and self._jog("jog_back", -_JOGS[0][0], force):
                 break
-            stuck = f"the axis did not move under {force:.3g} {axis.force_units}"
+            stuck = f"the axis did not move freely under {force:.3g} {axis.force_units}"
             question = f"{stuck[0].upper()}{stuck[1:]}. Is it free, and may it be tried with twice that?"
             if force == axis.force or not operator.confirm("axis_more_force", question):
                 causes = f"it is blocked, or the force unit is wrong: check {force_keys(drive)}"
                 raise RigUnavailable(drive.name, f"{stuck}; {causes}")
         self._facts = {"position_scale": scale, "mass": mass}
-        self._facts |= ForceCheck(drive, self._keep, force, mass).run(self._reads_force)
+        self._force_check = ForceCheck(drive, self._keep, force, mass)
+        self._facts |= self._force_check.near_here(self._reads_force)
+        if axis.force_offset and self._reads_force and "force_offset_scale" not in self._facts:
+            self._record.note(f"{drive.name}: the force offset's sign is right, but noise hid its scale")
         if not operator.confirm(
             "axis_homing", "The axis will home, then cross its whole travel. Is it clear?"
         ):
@@ -84,17 +92,25 @@ class AxisSteps:
         Returns all that was measured. The mass stays the operator's estimate where it cannot be measured.
         """
         drive, axis, trials = self._drive, self._axis, []
+
+        def follow(name: str, reference: Reference, feedforward: Feedforward | None = None) -> Trial:
+            """From and to mid-travel: near an end, an axis that is off can roll into its limit switch."""
+            start, middle = reference.position[0], (axis.lower + axis.upper) / 2
+            with enabled():
+                here = np.clip(drive.position(), axis.lower, axis.upper)
+                drive.follow(axis.glide(here, start, gently, gently / 2))
+                trial = drive.follow(reference, feedforward)
+                drive.follow(axis.glide(start, middle, gently, gently / 2))
+            return self._keep(name, trial)
+
         for share in _SPEEDS:
             margin = (0.01 if share == _SPEEDS[0] else 0.1) * (axis.upper - axis.lower)
             ends = axis.lower + margin, axis.upper - margin
+            gently = min(share, _SPEEDS[-2])
             there = axis.glide(*ends, speed=share, acceleration=share / 2).position
-            with enabled():
-                drive.follow(
-                    axis.glide(np.clip(drive.position(), axis.lower, axis.upper), ends[0], share, share / 2)
-                )
-                trial = drive.follow(Reference.through(np.concatenate([there, there[::-1]]), axis.cycle))
-            trials.append(self._keep(f"speed_{round(100 * share)}", trial))
-            _refuse_doubled_speed(drive, trial)
+            path = Reference.through(np.concatenate([there, there[::-1]]), axis.cycle)
+            trials.append(follow(f"speed_{round(100 * share)}", path))
+            _refuse_doubled_speed(drive, trials[-1])
             question = f"That was {share:.0%} of full speed. Did it run quietly and stay clear of its ends?"
             if not self._operator.confirm("axis_speed", question):
                 raise RigUnavailable(
@@ -102,9 +118,9 @@ class AxisSteps:
                     f"the operator stopped at {share:.0%} of full speed; check the limits of travel and speed, "
                     f"home_offset_{axis.position_units} and the drive's tuning",
                 )
-        self._weigh(trials[-1], trials[1], enabled)
-        with enabled():  # where the operator was asked to put it, before the next axis moves
-            drive.follow(axis.glide(ends[0], (axis.lower + axis.upper) / 2))
+        if self._reads_force:
+            self._force_check.over_travel(follow, *ends)
+        self._weigh(trials[-1], trials[1], follow)
         units = {"mass": self._mass_unit, "friction": axis.force_units}
         for name, value in self._facts.items():
             self._record.measure(f"axis_{name}", value, units.get(name, "1"))
@@ -114,8 +130,21 @@ class AxisSteps:
         self._record.trial("commissioning", name, trial)
         return trial
 
+    def _jog(self, name: str, share: float, force: float) -> bool:
+        """Slowly over this share of the travel. False if the axis stuck, or needed all of `force`."""
+        axis = self._axis
+        way = share * (axis.upper - axis.lower)
+        path = axis.glide(0.0, way, speed=0.05, acceleration=0.02).position
+        path = np.pad(path, (0, round(_CATCH_UP_S / axis.cycle)), "edge")
+        trial = self._keep(name, self._drive.jog(Reference.through(path, axis.cycle), force))
+        self._reads_force = bool(np.isfinite(trial.feedback).all())
+        at_limit = np.abs(actual_force(trial)) > _AT_LIMIT * force
+        return not (
+            at_limit.mean() > _LABOURING or (at_limit.any() and np.ptp(trial.position) < abs(way) / 4)
+        )
+
     def _check_distance(self, force: float) -> float:
-        """The distance that the operator saw over the distance that the drive counted; 0 if it did not move."""
+        """The distance that the operator saw over the distance that the drive counted; 0 if it stuck."""
         drive, axis, unit, scale = self._drive, self._axis, self._axis.position_units, np.nan
         for number, (share, factor) in enumerate(_JOGS, 1):
             jog = share * (axis.upper - axis.lower)
@@ -123,11 +152,7 @@ class AxisSteps:
                 "mark", f"The axis will move {jog:.3g} {unit} towards max_{unit}. Mark where it is."
             )
             before = drive.position()
-            path = axis.glide(0.0, jog, speed=0.05, acceleration=0.02).position
-            path = np.pad(path, (0, round(_CATCH_UP_S / axis.cycle)), "edge")
-            trial = self._keep(f"jog_{number}", drive.jog(Reference.through(path, axis.cycle), force))
-            self._reads_force = bool(np.isfinite(trial.feedback).all())
-            if np.ptp(trial.position) < jog / 4 and np.abs(actual_force(trial)).max() > 0.9 * force:
+            if not self._jog(f"jog_{number}", share, force):
                 return 0.0
             question = f"How far did it move, in {unit}, and negative if towards min_{unit}?"
             seen = self._operator.measure("axis_travel", question)
@@ -144,19 +169,26 @@ class AxisSteps:
                 raise RigUnavailable(drive.name, f"{account}; {'; '.join(faults)}")
         return float(scale) if abs(counted) >= jog / 4 else 0.0
 
-    def _weigh(self, fast: Trial, slow: Trial, enabled: Callable[[], AbstractContextManager[object]]) -> None:
+    def _weigh(self, fast: Trial, slow: Trial, follow: Callable[..., Trial]) -> None:
         """Mass and friction, for the force unit and `run --plan`. The fast move is repeated with an offset."""
-        motion, aided = fast.reference, None
-        if self._axis.force_offset:
-            known = min(self._facts["mass"], 0.5 * self._axis.force / np.abs(motion.acceleration).max())
-            with enabled():
-                aided = self._drive.follow(motion, lambda _: known * motion.acceleration)
-            self._keep("weighing", aided)
-        mass, estimate = weigh(fast, slow, aided), self._facts["mass"]
+        motion, estimate, aided, masses = fast.reference, self._facts["mass"], None, []
+        known = min(estimate, 0.5 * self._axis.force / np.abs(motion.acceleration).max())
+        for number in range(_WEIGHINGS):
+            if number:
+                fast = follow("speed_100", motion)
+            if self._axis.force_offset:
+                aided = follow("weighing", motion, lambda _: known * motion.acceleration)
+            masses.append(weigh(fast, slow, aided))
+            if not number and not (fast.stalls or (aided and aided.stalls)):
+                break
+        mass = float(np.median([mass for mass in masses if mass > 0] or [np.nan]))
         if not self._reads_force:  # what is weighed then leaves out any mass that the drive feeds forward
             self._facts["mass"] = float(np.fmax(mass, estimate))
             return
+        ringing = self._force_check.ringing
+        if not mass > ringing.least:  # the cycle has hidden much of it
+            mass = ringing.mass
         if mass > 0:
-            require_unit(self._drive, _LIGHTEST * mass / estimate, mass / estimate)
+            require_unit(self._drive, _LIGHTEST * max(mass, ringing.rough) / estimate, mass / estimate)
             self._facts |= {"mass": mass, "force_scale": mass / estimate}
         self._facts["friction"] = abs(float(np.mean(np.sign(slow.reference.velocity) * actual_force(slow))))

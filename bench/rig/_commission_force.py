@@ -1,32 +1,54 @@
-"""Commissioning's checks on force: its sign, its unit, the force offset, and the mass that the axis moves."""
+"""Commissioning's checks on force: the sign and unit of the drive's reading, and of its force offset."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NoReturn
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.signal import fftconvolve
 
 from bench.devices import Drive, Reference, Trial
 from bench.errors import RigUnavailable
 from bench.signals import Array
 
+from ._commission_evidence import (
+    JOLT_S,
+    Repeats,
+    Ringing,
+    actual_force,
+    friction_of,
+    offset_in_drive_law,
+    offset_in_kicks,
+    ringing_of,
+)
+
 Keep = Callable[[str, Trial], Trial]  # records a trial under a name, and returns it
 
 _MASS_FACTOR = 3.0  # a person's estimate of a mass is rough
-_ROUGH_FACTOR = 20.0
-_OFFSET_FACTOR = 2.0
-_SHAKE_HZ = 12.0
-_TONES = (0.4, 0.7, 1.0)  # of that; each gives two equations for the six terms of the drive's loop
+_OFFSET_FACTOR = 2.0  # by which the offset may seem off; sound drives stay well inside
+# By which a measured scale must pass that factor. So many, since the steps of an encoder also bias the fit.
+_STANDARD_ERRORS = 5.0
+_KICKS_ERR_LOW = 1.5  # friction takes from what kicks show of the offset, by about this factor
+_SHARE = 0.3  # of the limits of acceleration and force, for a shake or a tap
+_REACH = 0.01  # of the travel, for a shake or a tap
+_SPEED_SHARE = 0.2  # of the speed limit
+
+_SWEEP_REACH = 0.03  # of the travel: as far as the jog that the operator has seen
+_SWEEP_S = 1.0  # each way, at least
+_LONG_SWEEPS = (0.2, 0.4, 0.6)  # of the speed limit, each in turn until friction shows
+_SHAKE_HZ = 12.0  # below the resonances of most axes
+_TONES = (0.4, 0.7, 1.0)  # of that
 _TONE_S = 1.0
-_SHAKE_SHARE = 0.3  # of the limits of acceleration and force
-_PUSH_SHARE = 0.6  # of the force limit
+_PUSH_SHARE = 0.6  # of the force limit, which leaves the loop some
+_PAIRS = 8  # of taps or kicks, one each way
+_SIGNS = np.tile([1.0, -1.0], _PAIRS)
+_TAP_S = 0.016  # to speed up, and again to stop: short enough to set any loop ringing
 _KICK_CYCLES = 8
-_KICKS = (0.001, 0.01, 0.1, 1.0)  # of the push, so that an offset in a wildly wrong unit starts small
-_CLEAR_RESPONSE = 5.0  # standard errors
-_SMOOTH_S = 0.04
-_JOLT_S = 0.2  # how long a late cycle shows
-_LEAST_CALM = 0.2  # of a move's samples
+_FIRST_KICK = 0.001  # of the push, so that an offset in a wildly wrong unit starts small
+_LEAST_GROWTH, _MOST_GROWTH = 2.0, 10.0  # from one size of kick to the next
+_KICK_REACH = 0.003  # of the travel: a third of the least default following-error window
+
+_TINY = float(np.finfo(float).tiny) ** 0.5  # safe to divide by, and to square
+_SHORTEST_CYCLE_S = 0.001
+_SHORTEN = ". If all is right, shorten cycle_s: a stiff loop is seen poorly through a long cycle"
 
 
 def keys_to_check(drive: Drive, *keys: str, otherwise: str) -> str:
@@ -44,78 +66,188 @@ def force_keys(drive: Drive) -> str:
     )
 
 
-def actual_force(trial: Trial) -> Array:
-    """NaN if the drive reports none."""
-    return trial.feedforward + trial.feedback
-
-
-def _if_long_cycle(drive: Drive) -> str:
-    hint = ". If all is right, shorten cycle_s: a stiff loop is seen poorly through a long cycle"
-    return hint * (drive.axis.cycle > 0.001)
-
-
-def require_unit(drive: Drive, most: float, least: float, factor: float = _MASS_FACTOR) -> None:
-    """Refuse a mass, known to lie between these multiples of the operator's estimate, that is off by `factor`."""
-    if most < 1 / factor or least > factor:
+def require_unit(drive: Drive, most: float, least: float) -> None:
+    """Refuse a mass that is known to lie between these multiples of the operator's estimate, if it is far off."""
+    if most < 1 / _MASS_FACTOR or least > _MASS_FACTOR:
+        hint = _SHORTEN if most < 1 and drive.axis.cycle > _SHORTEST_CYCLE_S else ""
         raise RigUnavailable(
             drive.name,
             f"the axis takes {most if most < 1 else least:.2g} times the force that its mass explains; "
-            f"the force unit is wrong: check {force_keys(drive)}, and your estimate of the mass"
-            + _if_long_cycle(drive),
+            f"the force unit is wrong: check {force_keys(drive)}, and your estimate of the mass{hint}",
         )
 
 
 class ForceCheck:
-    """Small, weak moves about where the axis stands. `force` is their limit, `mass` the operator's estimate."""
+    """Small, weak moves about where the axis stands. `force` is their limit, `mass` the operator's estimate.
+
+    The reading and the offset each get their sign from evidence of their own, and neither passes without it.
+    """
 
     def __init__(self, drive: Drive, keep: Keep, force: float, mass: float) -> None:
         self._drive, self._keep, self._force, self._mass = drive, keep, force, mass
         axis = self._axis = drive.axis
+        self._travel = axis.upper - axis.lower
+        self._acceleration = _SHARE * min(axis.acceleration, force / mass)
         self._omegas = 2 * np.pi * min(_SHAKE_HZ, 0.05 / axis.cycle) * np.array(_TONES)
+        swings = np.minimum(self._acceleration / self._omegas, _SPEED_SHARE * axis.speed) / self._omegas
+        self._swings = np.minimum(swings, _REACH * self._travel)
         time = np.arange(round(_TONE_S / axis.cycle)) * axis.cycle
         self._probes = np.hanning(len(time)) * np.exp(-1j * np.outer(self._omegas, time))
+        self._largest_kick = 0.0
+        self._friction = 0.0  # as read, once it has shown clearly
+        self.ringing = Ringing()
 
-    def run(self, reads_force: bool) -> dict[str, float]:
-        """Raises `RigUnavailable` for a wrong sign or unit; returns the offset's scale if it can be measured."""
-        axis, omegas = self._axis, self._omegas
+    def near_here(self, reads_force: bool) -> dict[str, float]:
+        """Raises `RigUnavailable` for a wrong sign or unit; returns the offset's scale if it can be measured.
+
+        The offset's sign is settled here. The reading's may stay open until `over_travel`.
+        """
+        axis = self._axis
         if not reads_force:
             if axis.force_offset:
-                self._kick()
+                self._require_offset_forwards(self._kick(strongest=_MASS_FACTOR))
             return {}
-        acceleration = _SHAKE_SHARE * min(axis.acceleration, self._force / self._mass)
-        swings = np.minimum(acceleration / omegas**2, 0.2 * axis.speed / omegas)
-        swings = np.minimum(swings, 0.01 * (axis.upper - axis.lower))
-        shake = self._jog("shake", self._waves(swings), None)
-        masses = self._masses(shake)
-        # Roughly first, because an offset in a wildly wrong unit must not be sent.
-        require_unit(self._drive, np.abs(masses).max(), masses.real.min(), _ROUGH_FACTOR)
+        way = _SWEEP_REACH * self._travel
+        speed = min(way / _SWEEP_S, _SPEED_SHARE * axis.speed)
+        sweep = self._jog("sweep", self._there_and_back(way, speed, self._acceleration), None)
+        self._friction = friction_of(sweep)
+        if self._friction < 0:
+            self._refuse_reading()
+        jolts, still_from = (self._kick(), 1) if axis.force_offset else self._tap()
+        self.ringing = ringing_of(jolts, still_from, axis.cycle, load=actual_force(sweep).std())
+        if self.ringing.mass < 0:
+            if not self._friction:
+                self._refuse_reading()
+            self.ringing = Ringing()  # friction is the better witness
+        if axis.force_offset:
+            self._require_offset_forwards(jolts)
+        shake = self._shake()
         if not axis.force_offset:
             return {}
-        # As large as moves the axis as far as the shake did: the loop's own force for that error.
+        applied, doubt = offset_in_drive_law(self._push(shake))
+        # Its sign would only repeat the reading's, which may still be open.
+        applied, doubt = abs(applied), _STANDARD_ERRORS * doubt
+        if self.ringing.mass:  # with so little friction that fit can be far off
+            least = offset_in_kicks(jolts, self.ringing.mass, axis.cycle)
+            applied, doubt = min(max(applied, least), _KICKS_ERR_LOW * least), 0.0
+        if applied + doubt < 1 / _OFFSET_FACTOR or applied - doubt > _OFFSET_FACTOR:
+            self._refuse_offset(f"about {applied:.2g} times the feed-forward force", self._if_long_cycle())
+        # A coarse encoder can bury the offset in the loop's noise. Its sign is known all the same.
+        return {"force_offset_scale": applied} if doubt < applied / _OFFSET_FACTOR else {}
+
+    def over_travel(self, follow: Callable[[str, Reference], Trial], start: float, end: float) -> None:
+        """Settle the reading's sign if friction has not done so yet: there is more of it at speed.
+
+        The operator has seen the axis go from `start` to `end` and back.
+        """
+        for number, share in enumerate(_LONG_SWEEPS, 1):
+            if not self._friction:
+                limits = share * self._axis.speed, share * self._axis.acceleration / 2
+                path = start + self._there_and_back(end - start, *limits)
+                sweep = follow(f"long_sweep_{number}", Reference.through(path, self._axis.cycle))
+                self._friction = friction_of(sweep)
+        if self._friction < 0:
+            self._refuse_reading()
+        if not (self._friction or self.ringing.mass):
+            self._refuse(
+                "the sign of the drive's force cannot be told: its reading follows neither friction nor "
+                f"acceleration clearly. Check that the drive reports a force with a sign{self._if_long_cycle()}"
+            )
+
+    def _there_and_back(self, way: float, speed: float, acceleration: float) -> Array:
+        """At a steady speed of at most this, but for ramps that take a tenth of the way and a sixth of the time."""
+        speed = min(speed, (0.2 * way * acceleration) ** 0.5)
+        cycles = int(1.2 * way / speed / self._axis.cycle) + 1
+        steps = np.interp(np.arange(cycles + 1) / cycles, [0, 1 / 6, 5 / 6, 1], [0, 1, 1, 0])
+        there = way * np.cumsum(steps) / steps.sum()
+        return np.append(there, there[::-1])
+
+    def _kick(self, strongest: float = np.inf) -> Repeats:
+        """Steps in the offset, which grow from very small until the axis goes far enough.
+
+        One that moves it over `strongest` times as far as it would a free mass is refused.
+        """
+        cycle, push = self._axis.cycle, _PUSH_SHARE * self._force
+        shape = np.zeros(round(JOLT_S / cycle))
+        shape[1 : _KICK_CYCLES + 1] = 1.0
+        way_per_force = np.mean((cycle * np.arange(1, _KICK_CYCLES + 1)) ** 2) / 2 / self._mass
+        size, number = _FIRST_KICK * push, 1
+        while True:
+            force = np.ravel(np.outer(size * _SIGNS, shape))
+            trial = self._jog(f"kick_{number}", np.zeros(len(force)), force)
+            kicks = Repeats.of(trial, _PAIRS, _KICK_CYCLES + 1)
+            # A kick below one step of the drive's force is not sent, and can show nothing.
+            free_way = way_per_force * np.abs(trial.feedforward).max()
+            moved = kicks.way if free_way else 0.0
+            if free_way and moved > strongest * free_way:
+                self._refuse_offset(f"at least {moved / free_way:.2g} times the feed-forward force")
+            # An axis that sticks gets all the force under which it jogged.
+            most = push if moved else self._force
+            room = _KICK_REACH * self._travel / max(float(np.ptp(trial.position)) / 2, _TINY)
+            if size >= most or (moved and room < _LEAST_GROWTH):
+                self._largest_kick = size
+                return kicks
+            size, number = min(size * min(max(room, _LEAST_GROWTH), _MOST_GROWTH), most), number + 1
+
+    def _require_offset_forwards(self, kicks: Repeats) -> None:
+        """A kick moves the axis its own way, whatever the loop and the reading do."""
+        if kicks.way < 0:
+            # Unless the reading is known to be right, it is most likely reversed too.
+            read_right = self._friction or self.ringing.mass
+            has_key = not read_right and keys_to_check(self._drive, "reverse_force", otherwise="")
+            self._refuse_offset(
+                "the feed-forward force the wrong way", ", or change `reverse_force`" * bool(has_key)
+            )
+        if not kicks.way:
+            self._refuse_offset(
+                "no feed-forward force that shows in the motion, so its sign cannot be told",
+                f" and {force_keys(self._drive)}, or set force_offset = false",
+            )
+
+    def _tap(self) -> tuple[Repeats, int]:
+        """Short, sharp moves of the target, for a drive that takes no kicks; also the cycle in which each ends."""
+        axis, acceleration = self._axis, self._acceleration
+        seconds = min(
+            _TAP_S, (_REACH * self._travel / acceleration) ** 0.5, _SPEED_SHARE * axis.speed / acceleration
+        )
+        cycles = max(1, int(seconds / axis.cycle))
+        shape = np.zeros(round(JOLT_S / axis.cycle))
+        shape[1 : 2 * cycles + 1] = np.repeat([1.0, -1.0], cycles) * min(1.0, seconds / axis.cycle) ** 2
+        speed = np.cumsum(np.outer(_SIGNS, shape)) * acceleration * axis.cycle
+        trial = self._jog("tap", np.cumsum(speed) * axis.cycle, None)
+        return Repeats.of(trial, _PAIRS, 2 * cycles + _KICK_CYCLES + 1), 2 * cycles
+
+    def _shake(self) -> Trial:
+        """Tones in the target, which check the unit of force against the operator's estimate of the mass."""
+        shake = self._jog("shake", self._waves(self._swings), None)
+        # A stiff loop on a long cycle hides mass from the shake. Ringing misses any that is behind a spring.
+        masses, rough, least = self._masses(shake), self.ringing.rough, self.ringing.least
+        most = max(np.abs(masses).max(), rough / self._mass)
+        require_unit(self._drive, most, least / self._mass or masses.real.min())
+        return shake
+
+    def _push(self, shake: Trial) -> Trial:
+        """The same tones in the offset, as large as the loop's own force for an error of their size."""
         stiffness = np.abs(self._tones(actual_force(shake))) / self._least(self._tones(shake.error))
-        sizes = np.clip(stiffness * swings, self._mass * acceleration, _PUSH_SHARE * self._force)
-        push = self._jog("push", np.zeros(len(shake.position)), self._waves(sizes))
-        # A stiff loop on a long cycle blurs the shake, and a slow speed filter the push: the better fit decides.
-        applied, gain = min(_drive_law([shake, push]), _drive_law([push]), key=_oddness)
-        pushed = self._masses(push).real
-        # A very stiff loop leaves too little force to fit. The push went the right way, and weighed something.
-        blurred = applied < 0 and gain < 0 and pushed.min() > 0
-        if gain < 0 and not blurred:
-            if keys_to_check(self._drive, "reverse_force", otherwise=""):
-                self._refuse("the drive's force has the wrong sign: change `reverse_force`")
-            self._refuse("the drive's force has the wrong sign: check its set-up")
-        if not (blurred or 1 / _OFFSET_FACTOR <= applied <= _OFFSET_FACTOR):
-            self._refuse_offset(f"about {applied:.2g} times the feed-forward force")
-        # Read at the end of a long cycle, the shake's force misses much of the inertia. The push's does not.
-        require_unit(self._drive, max(np.abs(masses).max(), pushed.max()), masses.real.min())
-        return {} if blurred else {"force_offset_scale": applied}
+        sizes = np.clip(stiffness * self._swings, self._mass * self._acceleration, _PUSH_SHARE * self._force)
+        # An offset in too large a unit has kept the kicks small, and must keep this small too.
+        sizes = np.minimum(sizes, self._largest_kick)
+        return self._jog("push", np.zeros(len(shake.position)), self._waves(sizes))
+
+    def _if_long_cycle(self) -> str:
+        return _SHORTEN * (self._axis.cycle > _SHORTEST_CYCLE_S)
 
     def _refuse(self, cause: str) -> NoReturn:
         raise RigUnavailable(self._drive.name, cause)
 
-    def _refuse_offset(self, what: str) -> NoReturn:
+    def _refuse_reading(self) -> NoReturn:
+        has_key = keys_to_check(self._drive, "reverse_force", otherwise="")
+        remedy = "change `reverse_force`" if has_key else "check its set-up"
+        self._refuse(f"the drive's force has the wrong sign: {remedy}")
+
+    def _refuse_offset(self, what: str, more: str = "") -> NoReturn:
         key = keys_to_check(self._drive, "force_offset_factor", otherwise="the drive's scale for it")
-        self._refuse(f"the drive applies {what}: check {key}{_if_long_cycle(self._drive)}")
+        self._refuse(f"the drive applies {what}: check {key}{more}")
 
     def _jog(self, name: str, position: Array, force: Array | None) -> Trial:
         reference = Reference.through(position, self._axis.cycle)
@@ -136,7 +268,7 @@ class ForceCheck:
     @staticmethod
     def _least(values: Array) -> Array:
         """Sizes that are safe to divide by."""
-        return np.maximum(np.abs(values), np.finfo(float).tiny ** 0.5)
+        return np.maximum(np.abs(values), _TINY)
 
     def _masses(self, trial: Trial) -> Array:
         """Force over acceleration at each tone, in units of the operator's estimate.
@@ -150,109 +282,3 @@ class ForceCheck:
             / self._least(acceleration) ** 2
             / self._mass
         )
-
-    def _kick(self) -> None:
-        """With no reading, an offset shows only in the motion: a kick must move the axis its own way, and no
-        farther than it would a free mass. Kicks grow until the axis answers."""
-        cycle = self._axis.cycle
-        signs = np.tile([1.0, -1.0], 5)
-        shape = np.zeros(round(_JOLT_S / cycle))
-        shape[1 : _KICK_CYCLES + 1] = 1.0
-        for number, share in enumerate(_KICKS, 1):
-            size = share * min(_PUSH_SHARE * self._force, self._mass * self._axis.acceleration)
-            force = np.ravel(np.outer(size * signs, shape))
-            rows = self._jog(f"kick_{number}", np.zeros(len(force)), force).position.reshape(len(signs), -1)
-            moved = signs * (rows[:, 1 : _KICK_CYCLES + 1].mean(axis=1) - rows[:, 0])
-            if abs(moved.mean()) > _CLEAR_RESPONSE * moved.std(ddof=1) / len(signs) ** 0.5:
-                free = size / self._mass * np.mean((cycle * np.arange(1, _KICK_CYCLES + 1)) ** 2) / 2
-                if moved.mean() < 0:
-                    self._refuse_offset("the feed-forward force the wrong way")
-                if moved.mean() > _MASS_FACTOR * free:
-                    self._refuse_offset(f"at least {moved.mean() / free:.2g} times the feed-forward force")
-                return
-
-
-def _smoothed(rows: Array, cycle: float) -> Array:
-    window = np.hanning(round(_SMOOTH_S / cycle) + 3)
-    smooth: Array = fftconvolve(rows, window[None] / window.sum(), mode="same", axes=1)
-    return smooth
-
-
-def _solved(causes: Array, effect: Array) -> Array:
-    """Least squares, on rows scaled alike."""
-    sizes = np.maximum(np.linalg.norm(causes, axis=1), np.finfo(float).tiny ** 0.5)
-    return np.linalg.lstsq(causes.T / sizes, effect)[0] / sizes
-
-
-def _drive_law(trials: Sequence[Trial]) -> tuple[float, float]:
-    """k and a in F = k u + a e + b (sum of e) + c e' + d r + f r', which holds for a PID and for a cascade.
-
-    F is the actual force, u the offset, e the error and r the target. This is the drive's own law, so neither
-    friction nor the load comes into it. Each trial is differenced, which removes its constant.
-    """
-    parts = []
-    for trial in trials:
-        error, target = trial.error, trial.reference.position
-        terms = [trial.feedforward, error, np.cumsum(error), np.gradient(error), target, np.gradient(target)]
-        rows = _smoothed(np.diff([actual_force(trial), *terms]), trial.reference.cycle)
-        parts.append(rows[:, _calm(trial.valid, trial.reference.cycle, _SMOOTH_S)[1:]])
-    force, *causes = np.hstack(parts)
-    applied, gain, *_ = _solved(np.array(causes), force)
-    return float(applied), float(gain)
-
-
-def _oddness(law: tuple[float, float]) -> tuple[bool, float]:
-    applied, gain = law
-    return gain < 0, abs(np.log(applied)) if applied > 0 else np.inf
-
-
-def _calm(valid: NDArray[np.bool_], cycle: float, seconds: float) -> NDArray[np.bool_]:
-    """Whether no late cycle lies within `seconds` of each sample."""
-    return fftconvolve(~valid, np.ones(2 * round(seconds / cycle) + 1), mode="same") < 0.5
-
-
-def weigh(fast: Trial, slow: Trial, aided: Trial | None) -> float:
-    """The moving mass, from one way taken fast, slowly, and fast with a force offset. NaN if it cannot be told.
-
-    The drive's reading of force gives too little at the end of a long cycle. The error that the offset takes
-    away tells the loop's gains, which turn all error into force; that gives too little if the drive feeds
-    acceleration forward itself, and nothing of use if its error is mostly lag. So the larger is taken.
-    """
-    cycle, speed = fast.reference.cycle, fast.reference.velocity
-    masses = [_mass(fast, slow, actual_force)]
-    if aided and abs(fast.error @ speed / (speed @ speed)) < cycle:
-
-        def terms(error: Array) -> Array:
-            return np.array([error, np.cumsum(error), np.gradient(error), np.ones(len(error))])
-
-        calm = _calm(fast.valid & aided.valid, cycle, _JOLT_S)
-        if calm.mean() >= _LEAST_CALM:
-            *causes, known = _smoothed(
-                np.vstack([terms(fast.error - aided.error), aided.feedforward]), cycle
-            )[:, calm]
-            gains = _solved(np.array(causes), known)
-            masses.append(_mass(fast, slow, lambda trial: gains @ terms(trial.error)))
-    return max((mass for mass in masses if mass > 0), default=np.nan)
-
-
-def _mass(fast: Trial, slow: Trial, force_of: Callable[[Trial], Array]) -> float:
-    """m in F = m a + Coulomb + viscous + constant, on the measured motion.
-
-    Cogging would pass for inertia, so the force of the slow move at the same place is taken off.
-    """
-    cycle, speed = fast.reference.cycle, fast.reference.velocity
-    way, slow_way = (np.cumsum(np.abs(np.gradient(trial.reference.position))) for trial in (fast, slow))
-
-    def less_slow(of: Callable[[Trial], Array]) -> Array:
-        return of(fast) - np.interp(way, slow_way, of(slow))
-
-    force = less_slow(force_of)
-    acceleration = less_slow(lambda trial: np.gradient(np.gradient(trial.position, cycle), cycle))
-    calm = _calm(fast.valid, cycle, _JOLT_S) & (
-        np.interp(way, slow_way, _calm(slow.valid, cycle, _JOLT_S)) == 1
-    )
-    if calm.mean() < _LEAST_CALM or np.isnan(force).any():
-        return np.nan
-    rows = np.array([force, acceleration, np.sign(speed), speed, np.ones(len(speed))])
-    force, *causes = _smoothed(rows, cycle)[:, calm]
-    return float(_solved(np.array(causes), force)[0])

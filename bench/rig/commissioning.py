@@ -90,6 +90,9 @@ class _RecordingAs:
     def __init__(self, record: Recorder, prefix: str) -> None:
         self._record, self._prefix = record, prefix
 
+    def note(self, text: str) -> None:
+        self._record.note(text)
+
     def __getattr__(self, method: str) -> Any:
         return lambda name, *rest, **keys: getattr(self._record, method)(
             f"{self._prefix}_{name}", *rest, **keys
