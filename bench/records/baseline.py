@@ -39,7 +39,7 @@ def propose_bounds(runs: Sequence[Run], known: Mapping[str, Bound]) -> str:
         if checks[0].required or (checks[0].better and not name.startswith("unaided_")):
             asserted.append(_entry(name, checks, known.get(name)))
         elif name in known or checks[0].better:
-            optional.append(f"# {_entry(name, checks, known[name])}")
+            optional.append(f"# {_entry(name, checks, known.get(name))}")
     return "\n".join(asserted + (optional if optional[2:] else [])) + "\n"
 
 
