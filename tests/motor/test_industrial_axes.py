@@ -25,12 +25,6 @@ MARKS = {
     ("sim-lagging", True): (),
     ("sim-screw", True): (),
     ("sim-stage", False): (),
-    ("sim-belt", False): (
-        pytest.mark.acceptance,
-        pytest.mark.xfail(
-            reason="through the target alone it misses on the long move; see the results", strict=True
-        ),
-    ),
 }
 
 

@@ -27,6 +27,9 @@ _NONLINEAR = (
 )  # fmt: skip
 _DWELLS, _DITHERS = 5, 9  # so many long dwells, and so many speeds, tell how friction relaxes
 _RELAXES = 0.4  # of the squared error without. An overshoot at a stop looks alike, but explains less
+# Times the squared error without, along the measured motion. Beyond, it was ringing that shook friction loose, and
+# a better feed-forward ends that. To command the relaxing would back the axis off, and so make it come true.
+_COUNTED_TWICE = 2.0
 _TURNS_TO_WRAP = 3  # on a rotary axis with more, the loads may repeat with each turn
 
 
@@ -93,21 +96,23 @@ def with_new_waves(terms: Terms, passes: Sequence[Pass], response: Response) -> 
 
 def _best_dither(terms: Terms, passes: Sequence[Pass], response: Response) -> float:
     """The speed at which friction relaxes at rest: the best of a grid, on the latest passes with a long dwell."""
-    # On the desired motion: the measured one has the noise in it, which a feed-forward cannot know.
-    dwelling = [replace(one, ignored=math.inf) for one in passes if one.dwells][-_DWELLS:]
+    dwelling = [one for one in passes if one.dwells][-_DWELLS:]
     if not (dwelling and terms.has_memory):
         return 0.0
 
     @cache
-    def left(dither: float) -> float:
+    def left(dither: float, measured: bool = False) -> float:
+        """By default along the desired motion: the measured one has the noise, which a feed-forward cannot know."""
         tried = terms | {"dither": dither}
-        return sum(float(one.usable @ one.left(one.trace(tried)[0], response) ** 2) for one in dwelling)
+        along = dwelling if measured else [replace(one, ignored=math.inf) for one in dwelling]
+        return sum(float(one.usable @ one.left(one.trace(tried)[0], response) ** 2) for one in along)
 
     # From where the narrowest element takes seconds to relax, to where the widest does.
     coarse = np.geomspace(terms["play_widths"][0], terms["play_widths"][-1], _DITHERS) / 3
     near, ratio = min(coarse, key=left), coarse[1] / coarse[0]
     best = float(min(near * ratio ** np.array([-1 / 3, 0, 1 / 3]), key=left))
-    return best if left(best) < _RELAXES * left(0.0) else 0.0
+    relaxes = left(best) < _RELAXES * left(0.0)
+    return best if relaxes and left(best, measured=True) < _COUNTED_TWICE * left(0.0, measured=True) else 0.0
 
 
 def refine(terms: Terms, passes: Sequence[Pass], response: Response, axis: Axis, mass: float) -> Known:
