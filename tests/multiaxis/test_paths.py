@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from bench.control.motion import MotorSettings, Planner
 from bench.control.multiaxis import Contour, ContourTrial, check_budget, plan_together, unseen_moves
-from bench.control.multiaxis._moves import training_passes, validation_pass
+from bench.control.multiaxis._collect import _better_in_both_halves
+from bench.control.multiaxis._moves import restart_pass, training_passes, validation_pass
 from bench.devices import Axis, Reference, Trial
 from bench.errors import InputError
 from bench.records import Recorder, load_run
@@ -46,10 +47,26 @@ def test_every_move_keeps_every_limit(axes, seed):
     planners = [Planner.of(axis, SETTINGS) for axis in axes]
     contour = Contour.draw(axes, SETTINGS, seed)
     judged = [validation_pass(planners), unseen_moves(axes, SETTINGS, seed), contour.references]
+    judged.append(restart_pass(planners, judged[0]))
     for references in [*islice(training_passes(planners), 5), *judged]:
         assert_within_limits(references, axes)
     ideal = np.column_stack([one.position for one in contour.references[:2]])
     assert np.abs(contour.error(ideal)).max() < 1e-12
+
+
+@pytest.mark.parametrize(("errors", "better"), [((0.5, 0.5), True), ((1.1, 0.0), False), ((0.0, 1.1), False)])
+def test_a_model_must_do_better_at_each_start_after_a_rest(errors, better):
+    planners = [Planner.of(axis, SETTINGS) for axis in TABLE]
+    move = restart_pass(planners, validation_pass(planners))[0]
+    moving = np.diff(move.position, append=move.position[-1]) != 0
+    starts = np.flatnonzero(np.diff(moving.astype(int)) > 0)
+
+    def trial(sizes):
+        error, nothing = np.zeros((2, len(moving)))
+        error[starts + 10] = sizes
+        return Trial(TABLE[0], move, move.position - 1e-6 * error, nothing, nothing, nothing == 0, nothing)
+
+    assert _better_in_both_halves(trial(errors), trial((1, 1)), len(moving)) == better
 
 
 def test_in_training_no_axis_tells_what_another_does():

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from ._bases import Mechanism
 from ._coupling import motion_of
 from ._learner import AxisLearner
 from ._model import JointModel
-from ._moves import training_passes, validation_pass
+from ._moves import restart_pass, training_passes, validation_pass
 from ._schedule import ESSENTIAL, check_budget, time_to_finish
 from ._together import OneOfSeveral, pass_together, valid_rms
 
@@ -50,6 +50,7 @@ class JointTraining:
         }
 
     def learning_curve(self, place: int) -> dict[str, Signal]:
+        """One axis's RMS error in each pass, over the rig time."""
         units = self.learners[place].own.axis.position_units
         return {
             "rig_time": Signal(self.curve[:, 0], "s"),
@@ -67,7 +68,8 @@ def collect_together(drives: Drives, settings: MotorSettings) -> JointTraining:
     trainer = _Trainer(drives, settings, allowed)
     closing, due = validation_pass(trainer.planners), 0.0
     for count, references in enumerate(training_passes(trainer.planners), 1):
-        if (spare := allowed - trainer.rig_time - time_to_finish(references, closing, drives.axes)) < 0:
+        needed = time_to_finish(references, trainer.planners, closing, drives.axes)
+        if (spare := allowed - trainer.rig_time - needed) < 0:
             break
         harmless = trainer.learn_from(references, spare)
         if not harmless or count <= ESSENTIAL or due < trainer.rig_time:
@@ -145,9 +147,28 @@ class _Trainer:
             self.drives.names, models, [one.coupling for one in self.learners] if coupled else ()
         )
 
+    def _tried_after_rest(self, own: Sequence[ff.Training], moves: Sequence[Reference]) -> list[ff.Training]:
+        """Each axis's terms, with friction's relaxing at rest only if both starts of `moves` are better for it.
+
+        The passes hold only a few long rests, and an overshoot before one of them passes for relaxing. Friction
+        that truly relaxes does so after a gentle stop too. Where the model lets go and the axis does not, the
+        next start has the largest error of a whole path.
+        """
+        if not any(one.known["dither"] for one in own):
+            return list(own)
+        holding = [replace(one, known=one.known | {"dither": 0.0}) for one in own]
+        relaxed, held = (
+            self.run(moves, self._joined([one.model(one.known) for one in candidate], coupled=True))
+            for candidate in (own, holding)
+        )
+        count = len(moves[0].position)
+        better = [_better_in_both_halves(one, other, count) for one, other in zip(relaxed, held, strict=True)]
+        return [own[place] if keep else holding[place] for place, keep in enumerate(better)]
+
     def validated(self, moves: Sequence[Reference], learner: Any) -> JointTraining:
         """Finish the fits, and let the rig choose among the candidates."""
-        own = [one.finished() for one in self.learners]
+        finished = [one.finished() for one in self.learners]
+        own = self._tried_after_rest(finished, restart_pass(self.planners, moves))
         candidates = {
             "learned": self._joined([ff.fit_feedforward(one, learner) for one in own], coupled=True),
             "known_terms": self._joined([one.model(one.known) for one in own], coupled=True),
@@ -175,6 +196,12 @@ class _Trainer:
             notes=tuple(notes),
             learners=self.learners,
         )
+
+
+def _better_in_both_halves(trial: Trial, rival: Trial, count: int) -> bool:
+    """By the squared error over the last `count` samples, where neither was disturbed."""
+    gain = np.where(trial.valid & rival.valid, rival.error**2 - trial.error**2, 0.0)[-count:]
+    return all(half.sum() > 0 for half in np.array_split(gain, 2))
 
 
 def best_of(errors: Mapping[str, Sequence[float]], learners: Sequence[AxisLearner]) -> str:

@@ -15,6 +15,8 @@ from ._together import evened
 _TRAINING, _VALIDATION, _UNSEEN = range(11, 14)
 _ROAMING_S = 8.0  # of a pass in which every axis roams
 _DWELL_S = 0.1
+_REST_S = 1.5  # as long as a trial waits by default
+_HOP = 0.03  # of the travel: far enough to slide, and within the room that the validation's start leaves
 _STAGGER_S = 0.7
 _SWING_HZ = (0.3, 3.0)
 _SWING_PERIODS = 3
@@ -104,6 +106,22 @@ def validation_pass(planners: Sequence[Planner]) -> list[Reference]:
     lines = _drawn(planners, rng, 4)
     seconds = 2 * duration_of(lines[0])
     return evened([_roam(planner, line, seconds, rng) for planner, line in zip(planners, lines, strict=True)])
+
+
+def restart_pass(planners: Sequence[Planner], validation: Sequence[Reference]) -> list[Reference]:
+    """A hop from the start of the validation pass and one back, each after a long rest. Each half holds one.
+
+    The first rest follows the gentle run-up, and the second a brisk stop.
+    """
+    here = [one.position[0] for one in validation]
+    there = [start + _HOP * planner.travel for start, planner in zip(here, planners, strict=True)]
+    out, back = (
+        point_to_point(planners, [here, there], _REST_S),
+        point_to_point(planners, [there, here], _DWELL_S),
+    )
+    return [
+        join([hold(x, _REST_S, one.cycle), one, two]) for x, one, two in zip(here, out, back, strict=True)
+    ]
 
 
 def unseen_moves(axes: Sequence[Axis], settings: MotorSettings, seed: int = 0) -> list[Reference]:

@@ -13,18 +13,22 @@ from bench.signals import Signal
 from ..feedforward import opening_moves, time_for
 from ..motion import MotorSettings, Planner, duration_of
 from ._contour import Contour
-from ._moves import training_passes, unseen_moves, validation_pass
+from ._moves import restart_pass, training_passes, unseen_moves, validation_pass
 
 MOST_AXES = 8  # the coupling's terms grow with the cube of their number
 RIG_TIME_AN_AXIS_S = 100
 ESSENTIAL = 5  # passes: one of roaming, and each axis's sweep and hops. After each, the models are refitted
 _CANDIDATES = 4  # that are validated
+_RESTARTS = 2  # with friction's relaxing, and without
 _PAUSE_S = 1.3  # what enabling, settling and the run-up add to a pass
 _CONTOUR_RUNS, _JOINT_RUNS = 4, 9  # of the experiments, with the two that choose `single_joint`
 
 
 def time_to_finish(
-    references: Sequence[Reference], closing: Sequence[Reference], axes: Sequence[Axis]
+    references: Sequence[Reference],
+    planners: Sequence[Planner],
+    closing: Sequence[Reference],
+    axes: Sequence[Axis],
 ) -> float:
     """For this pass and the validation after it, with the glides to each start."""
 
@@ -32,7 +36,7 @@ def time_to_finish(
         ends = zip(axes, before, closing, strict=True)
         return max(duration_of(axis.glide(one.position[-1], then.position[0])) for axis, one, then in ends)
 
-    moves = [references[0], *[closing[0]] * _CANDIDATES]
+    moves = [references[0], *[restart_pass(planners, closing)[0]] * _RESTARTS, *[closing[0]] * _CANDIDATES]
     return time_for(moves, _PAUSE_S) + glide(references) + (_CANDIDATES - 1) * glide(closing)
 
 
@@ -50,7 +54,7 @@ def check_budget(axes: Sequence[Axis], settings: MotorSettings) -> float:
     planners = [Planner.of(axis, settings) for axis in axes]
     *first, last = itertools.islice(training_passes(planners), ESSENTIAL)
     least = _opening_time(planners, axes) + time_for([one[0] for one in first], _PAUSE_S)
-    least = math.ceil(least + time_to_finish(last, validation_pass(planners), axes))
+    least = math.ceil(least + time_to_finish(last, planners, validation_pass(planners), axes))
     if settings.rig_time_s and settings.rig_time_s < least:
         raise InputError(
             f"motor.rig_time_s is {settings.rig_time_s:g}, but covering these axes once takes {least} s"
@@ -62,9 +66,9 @@ def plan_together(axes: Sequence[Axis], settings: MotorSettings, seed: int) -> l
     """For each axis, the duration and the travel of a run of the experiments."""
     allowed, planners = check_budget(axes, settings), [Planner.of(axis, settings) for axis in axes]
     closing, left = validation_pass(planners), allowed - _opening_time(planners, axes)
-    passes = [closing] * _CANDIDATES
+    passes = [restart_pass(planners, closing)] * _RESTARTS + [closing] * _CANDIDATES
     for references in training_passes(planners):
-        if left < time_to_finish(references, closing, axes):
+        if left < time_to_finish(references, planners, closing, axes):
             break
         passes.append(references)
         left -= time_for(references[:1], _PAUSE_S)
