@@ -1,5 +1,7 @@
 """The `servobench` command. It parses and calls; each command imports what it needs when it runs."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -39,9 +41,15 @@ for _other in (
 ):
     app.command()(_other)
 
+# The libraries bring half a million objects, so a full garbage collection takes 0.2 s and finds little.
+# It may run after so many collections of the young objects, in place of Python's 10.
+_FULL_COLLECTION_AFTER = 100
+
 
 def main() -> None:
     """Run the command line. An error of the bench ends it with one line, and its category's exit code."""
+    gc.set_threshold(*gc.get_threshold()[:2], _FULL_COLLECTION_AFTER)
+    atexit.register(gc.freeze)  # nor need they be searched on the way out
     try:
         app()
     except (BenchError, OSError) as error:
