@@ -1,4 +1,4 @@
-"""The file of a `ServoModel`. docs/servoing.md lists what it holds."""
+"""The file of a `ServoModel`. docs/alignment.md lists what it holds."""
 
 import os
 from collections.abc import Callable, Mapping
