@@ -8,8 +8,8 @@ import pytest
 from command import servobench
 from wireless import WirelessDrive
 
-from bench.control.feedforward import FeedforwardModel
-from bench.control.gains import rms
+from bench.control.feedforward import FeedforwardModel, collect_feedforward
+from bench.control.gains import gains_of, rms
 from bench.control.motion import MotorSettings, read_reference
 from bench.devices import Axis, Reference
 from bench.errors import InputError
@@ -237,6 +237,12 @@ def test_the_results_do_on_the_axis_what_was_expected(tmp_path, force):
             error = rms(drive.follow(Reference.through(columns["reference"], 1e-3), law).error[found.judged])
         assert error < most
         assert 0.5 < found.held_out_error(name) / error < 2
+
+
+@pytest.mark.acceptance
+def test_friction_that_turns_slowly_does_not_delay_the_whole_force():
+    training = collect_feedforward(WirelessDrive("sim-emps", 1), MotorSettings(rig_time_s=120))
+    assert gains_of(training).values["look_ahead"] == pytest.approx(training.known["delay"], abs=1.5e-3)
 
 
 @pytest.mark.acceptance

@@ -18,6 +18,9 @@ _OFFSETS = ("velocity_feedforward", "acceleration_offset")
 _TURNING_SPEEDS = np.geomspace(1e-4, 0.1, 13)  # of the top speed
 _SLIDING = 0.05  # of the top speed
 _INTEGRATING = 0.05  # a loop whose steady compliance is below this share of its peak has an integrator
+# Cycles by which the look-ahead may differ from the model's. More is no matter of timing: it would stand in for
+# friction's slow turn, and put the cogging table out of phase.
+_FURTHEST = 2
 
 
 def gains_of(training: Training, known: Mapping[str, tuple[float, float]] | None = None) -> Gains:
@@ -128,13 +131,17 @@ def _with_gains(gains: Gains, training: Training, free: list[str]) -> Gains:
             return regress(named | {"coulomb": turn}, left, everywhere)
         return regress(named, left - gains.values.get("coulomb", 0.0) * turn, everywhere)
 
-    fits = [fitted(turn) for turn in columns[len(others) + 1 :] or [0 * left]]
-    best = int(np.argmin([fit.misfit for fit in fits]))
-    weights, errors = dict(fits[best].weights), dict(fits[best].errors)
+    def best_turn() -> tuple[int, Regression]:
+        fits = map(fitted, columns[len(others) + 1 :] or [0 * left])
+        return min(enumerate(fits), key=lambda numbered: numbered[1].misfit)
+
+    best, fit = best_turn()
+    if abs(fit.weights["look_ahead"]) > _FURTHEST * response.cycle:
+        named["look_ahead"] = 0 * left
+        best, fit = best_turn()
+    weights, errors = dict(fit.weights), dict(fit.errors)
     further, _ = weights.pop("look_ahead"), errors.pop("look_ahead")
     if len(turning):
         weights["turning_speed"] = float(turning[best])
-        weights["look_ahead"] = gains.values["look_ahead"] + float(
-            np.clip(further, -2 * response.cycle, 2 * response.cycle)
-        )
+        weights["look_ahead"] = gains.values["look_ahead"] + further
     return replace(gains, values={**gains.values, **weights}, errors={**gains.errors, **errors})
