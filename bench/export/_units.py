@@ -46,9 +46,11 @@ class DriveUnits:
         return 1000 / self.rated_force
 
     def from_si(self, model: FeedforwardModel) -> FeedforwardModel:
+        """A table's feed-forward, restated in counts and thousandths."""
         return _rescaled(model, self.origin, self.counts, self.permille)
 
     def to_si(self, model: FeedforwardModel) -> FeedforwardModel:
+        """The reverse of `from_si`."""
         return _rescaled(model, -self.origin * self.counts, 1 / self.counts, 1 / self.permille)
 
 

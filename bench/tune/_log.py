@@ -111,14 +111,17 @@ class AxisLog:
 
     @property
     def position_units(self) -> str:
+        """m or rad."""
         return "rad" if self.rotary else "m"
 
     @property
     def force_in_si(self) -> bool:
+        """Whether the force is in N or N m, and not in amperes or a share."""
         return self.force_units in ("N", "N m")
 
     @property
     def has_reference(self) -> bool:
+        """Whether the demanded position was logged."""
         return self.runs[0].reference is not None
 
     def joined(self, signal: str) -> Array:
@@ -131,6 +134,7 @@ class AxisLog:
 
     @cached_property
     def direction(self) -> Array:
+        """For each row, 1 or -1: the way that the axis last moved."""
         return np.concatenate([direction(run.position) for run in self.runs])
 
     @cached_property
@@ -146,6 +150,7 @@ class AxisLog:
         return ndimage.maximum_filter1d(saturated, 2 * round(reach / (self.cycle or 1)) + 1)
 
     def with_force(self, force: Array) -> "AxisLog":
+        """The same log with this force, given for all runs end to end."""
         runs = [replace(run, force=part) for run, part in zip(self.runs, self.split(force), strict=True)]
         return replace(self, runs=runs)
 

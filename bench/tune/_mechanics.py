@@ -31,6 +31,8 @@ _LEAST_WAVES = 4  # along the logged travel; fewer are a slow change of load, no
 _CLEAR = 4.0  # standard errors
 _VAGUE = 0.2  # a term whose error is this share of the whole force has no number
 _ONE_SPEED = 0.1  # speeds that spread by less than this share of their mean are one speed
+_EACH_WAY = 0.02  # of the rows: fewer in one direction are overshoots, not moves
+_DEMANDED = 0.3  # of the measured acceleration: if less was asked for, disturbances made it
 _WORTH_A_TERM = 0.9  # of the misfit without it
 _NEGLIGIBLE = 0.01  # of the force: so small a misfit is the sampling's, and calls for no further term
 # Periods a row: a faster ripple moves the axis too little to be seen, and would pass for a slow one.
@@ -138,7 +140,7 @@ def sliding(speed: Array) -> Mask:
 
 
 def _both_ways(speed: Array) -> bool:
-    return bool(min(np.mean(speed > 0), np.mean(speed < 0)) > 0.02)
+    return bool(min(np.mean(speed > 0), np.mean(speed < 0)) > _EACH_WAY)
 
 
 def _unexcited(log: AxisLog, speed: Array, acceleration: Array, rows: Mask, cutoff: float) -> dict[str, str]:
@@ -155,7 +157,9 @@ def _unexcited(log: AxisLog, speed: Array, acceleration: Array, rows: Mask, cuto
         demanded = filtered(log, acceleration, cutoff / 10)
     size = np.abs(speed[rows])
     one_speed = np.std(size) < _ONE_SPEED * np.mean(size)
-    if np.std(demanded[rows]) < 0.3 * np.std(acceleration[rows]) or np.ptp(size) < _ONE_SPEED * np.mean(size):
+    if np.std(demanded[rows]) < _DEMANDED * np.std(acceleration[rows]) or np.ptp(size) < _ONE_SPEED * np.mean(
+        size
+    ):
         unseen["mass"] = "the log holds no acceleration"
     if one_speed:
         unseen |= dict.fromkeys(

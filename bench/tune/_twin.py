@@ -32,7 +32,7 @@ _HOPELESS = 10.0  # times a signal's size, for keys that cannot be simulated or 
 
 @dataclass(frozen=True)
 class Twin:
-    """`motor` is the table `[plant.motor]`."""
+    """A simulated axis that was fitted to a log. `axis` has its limits, and `motor` is its `[plant.motor]`."""
 
     axis: Axis
     motor: dict[str, Any]

@@ -38,6 +38,7 @@ class CoggingTable:
 
     @property
     def positions(self) -> Array:
+        """Where the entries stand."""
         return self.start + self.step * np.arange(len(self.values))
 
     @property

@@ -124,6 +124,7 @@ class ContourTrial:
 
     @property
     def position(self) -> Array:
+        """Of the two axes that draw: samples x 2, in m."""
         return np.column_stack([trial.position for trial in self.trials[:2]])
 
     @property
@@ -133,10 +134,12 @@ class ContourTrial:
 
     @property
     def peak_error(self) -> float:
+        """The largest distance from the path, in m."""
         return float(np.abs(self.error).max())
 
     @property
     def rms_error(self) -> float:
+        """The RMS distance from the path over every sample, in m."""
         return float(np.sqrt(np.mean(self.error**2)))
 
     @property
@@ -160,19 +163,23 @@ class ContourTrial:
 
     @property
     def largest_spike(self) -> float:
+        """The largest of `spikes` either way, in m."""
         return float(np.abs(self.spikes).max())
 
     # What a record asks of a trial.
     @property
     def axis(self) -> Axis:
+        """The first axis, for its units and cycle."""
         return self.trials[0].axis
 
     @property
     def stalls(self) -> int:
+        """The most that any axis met."""
         return max(trial.stalls for trial in self.trials)
 
     @property
     def raw_peak_error(self) -> float:
+        """The larger of the two axes' own, disturbed samples included."""
         return max(trial.raw_peak_error for trial in self.trials[:2])
 
     def signals(self) -> dict[str, Signal]:

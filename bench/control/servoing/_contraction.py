@@ -37,6 +37,7 @@ class FreshViews:
 
     @classmethod
     def of(cls, samples: PoseSamples, limits: ArmLimits) -> "FreshViews":
+        """From an exploration that the model was not fitted on."""
         atlas, axes = Atlas(samples, limits), len(samples.space.axes)
         places, poses, pixels = atlas.seen, samples.poses, samples.pixels
         if pixels.shape[1] == 1:
@@ -57,6 +58,7 @@ class Contraction:
 
     @property
     def bound(self) -> float:
+        """The largest factor. Below 1, every step brings the goal nearer."""
         return float(self.factor.max())
 
     def require(self) -> None:
@@ -71,6 +73,7 @@ class Contraction:
             )
 
     def signals(self) -> dict[str, Signal]:
+        """The arrays with their units, for a record."""
         return {"grid_px": Signal(self.grid_px, "px"), "factor": Signal(self.factor, "1")}
 
 

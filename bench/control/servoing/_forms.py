@@ -19,7 +19,7 @@ PUBLISHED_MODELS = (1, 2, 4, 8, 16, 32, 64)  # tried on held-out pairs, as the p
 
 
 def default_learner() -> Any:
-    """The estimator behind `learned`."""
+    """The unfitted estimator behind `learned`: an `LSSVM` with a Gaussian kernel and a linear term."""
     return LSSVM(kernel="rbf + linear")
 
 
@@ -35,6 +35,7 @@ class FittedServo(Servo):
         self._weights = weights
 
     def signals(self) -> dict[str, Signal]:
+        """The arrays with their units, for a record."""
         plain = {"basis": self.features.basis, **self._weights}
         units = "m, rad" if self.space.turns else "m"
         data = {"X": Signal(self.X, "px"), "y": Signal(self.y, units)}

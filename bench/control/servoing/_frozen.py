@@ -201,6 +201,7 @@ class ServoModel(LocatingServo):
         return errors[:, ~self.space.angular], errors[:, self.space.angular]
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as one HDF5 file, which `load` and `servobench verify` read."""
         write_servo(path, self.kind, vars(self))
 
     @classmethod

@@ -30,6 +30,7 @@ class View(NamedTuple):
 
     @property
     def position(self) -> Array:
+        """The tool's (x, y, z), in m."""
         return self.pose[:3, 3]
 
 
@@ -90,6 +91,7 @@ class HandEye:
 
     @property
     def start_pose(self) -> Array:
+        """The tool's pose at the start, as a 4 x 4 matrix."""
         return pose_matrix(self.start, self.rotation)
 
     def reach(self) -> Array:

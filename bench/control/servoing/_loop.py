@@ -38,6 +38,7 @@ class LoopTrial:
 
     @property
     def steps(self) -> Array:
+        """How many steps each run made."""
         return np.array([len(pixels) - 1.0 for pixels in self.pixels])
 
     @property
@@ -47,6 +48,7 @@ class LoopTrial:
         return self.steps - np.ceil(distance / self.max_step_px)
 
     def signals(self) -> dict[str, Signal]:
+        """The arrays with their units, for a record."""
         run = np.arange(len(self.pixels)).repeat([len(pixels) for pixels in self.pixels])
         pixels = np.concatenate(self.pixels)
         return {
@@ -68,13 +70,16 @@ class PathTrial:
 
     @property
     def rms_px(self) -> float:
+        """The RMS distance from the path's points, in pixels."""
         return rms(self.reached_px - self.target_px)
 
     @property
     def peak_px(self) -> float:
+        """The largest such distance."""
         return float(lengths(self.reached_px - self.target_px).max())
 
     def signals(self) -> dict[str, Signal]:
+        """The arrays with their units, for a record."""
         return {name: Signal(values, "px") for name, values in vars(self).items()}
 
 

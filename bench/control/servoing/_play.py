@@ -55,6 +55,7 @@ class Play:
             )
 
     def signals(self) -> dict[str, Signal]:
+        """The arrays with their units, for a record."""
         slides, turns = np.split(self.backlash, 2)
         return {
             "pixels": Signal(self.pixels, "px"),

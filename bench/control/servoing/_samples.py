@@ -38,6 +38,7 @@ class PoseSamples:
 
     @property
     def position(self) -> Array:
+        """The tool's, as poses x 3, in m."""
         return self.poses[:, :3, 3]
 
     @property
@@ -52,6 +53,7 @@ class PoseSamples:
 
     @cached_property
     def features(self) -> Features:
+        """The learners' inputs that suit these views."""
         return Features.of(self.pixels, len(self.image_sizes), self.space.axes)
 
     @cached_property
@@ -73,6 +75,7 @@ class PoseSamples:
         return self.space.subtract(self.poses[end], self.poses[start])
 
     def signals(self) -> dict[str, Signal]:
+        """The arrays with their units, for a record."""
         return {
             "position": Signal(self.position, "m"),
             "rotation": Signal(self.poses[:, :3, :3], "1"),

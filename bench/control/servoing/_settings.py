@@ -75,6 +75,7 @@ class ServoSettings(Settings):
 
     @property
     def turns(self) -> bool:
+        """Whether the tool turns."""
         return self.axes != "xy"
 
     @property
@@ -100,4 +101,5 @@ class ServoSettings(Settings):
         return self.response_poses * (len(self.axis_numbers(n_cameras)) - 1)
 
     def step_count(self, n_cameras: int) -> int:
+        """How many single steps an experiment with so many cameras makes."""
         return self.steps if n_cameras == 1 else self.stereo_steps or self.steps

@@ -63,6 +63,7 @@ class PoseSpace:
 
     @property
     def turns(self) -> bool:
+        """Whether any of the axes is an angle."""
         return max(self.axes) > 2
 
     @cached_property

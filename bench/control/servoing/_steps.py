@@ -36,6 +36,7 @@ class Scatter:
         return self.rms_px * 2**0.5
 
     def signals(self) -> dict[str, Signal]:
+        """The arrays with their units, for a record."""
         return {"pixels": Signal(self.pixels, "px")}
 
 
@@ -66,17 +67,21 @@ class StepTrial:
 
     @property
     def rms_px(self) -> float:
+        """The RMS miss in the image, in pixels."""
         return rms(self.reached_px - self.target_px)
 
     @property
     def rms_m(self) -> float:
+        """The RMS miss of the tool's tip, in m."""
         return rms(self.position_error)
 
     @property
     def rms_rad(self) -> float:
+        """The RMS miss of the tool's angle; 0 if it does not turn."""
         return 0.0 if self.angle_error is None else rms(self.angle_error)
 
     def signals(self) -> dict[str, Signal]:
+        """The arrays with their units, for a record."""
         pixels = {name: Signal(getattr(self, name), "px") for name in ("start_px", "target_px", "reached_px")}
         angles = {} if self.angle_error is None else {"angle_error": Signal(self.angle_error, "rad")}
         return pixels | {"position_error": Signal(self.position_error, "m")} | angles
