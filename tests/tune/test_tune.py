@@ -265,10 +265,11 @@ def test_from_a_log_to_a_verified_drive_and_a_twin_in_ci(tmp_path, monkeypatch):
             name: one.value for record in load_run(run).records for name, one in record.checks.items()
         }
 
-    _, kept = checks(
+    run, kept = checks(
         "verify", "--rig", "sim-stage", "--model", "tuned/gains.json", "-k", "test_verify_feedforward"
     )
     assert 2 < kept["settings_gain"] < kept["full_model_gain"]
+    assert "On a long move and on production moves, the axis is off by" in (run / "report.html").read_text()
     run, _ = checks("run", "--rig", "tuned/twin.toml", "-k", "unseen_move")
     live = json.loads((run / "models/gains.json").read_text())
     assert (live["mass"], live["coulomb"]) == pytest.approx((12, 12), rel=0.15)

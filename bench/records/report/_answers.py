@@ -19,6 +19,7 @@ _MOVES = {
     "unseen_move": "a move that it had never made",
     "production_moves": "brisk moves as in production",
     "verified_move": "the fixed moves",
+    "settings_move": "a long move and on production moves",
 }
 _SHEET = {
     "rms_error": "RMS error",
