@@ -7,11 +7,14 @@ from typing import Protocol
 class Clock(Protocol):
     """Seconds since an arbitrary start. Virtual in lock step, the wall clock otherwise."""
 
-    def now(self) -> float: ...
+    def now(self) -> float:
+        """The present time."""
 
-    def sleep(self, seconds: float) -> None: ...
+    def sleep(self, seconds: float) -> None:
+        """Let so many seconds pass."""
 
-    def sleep_until(self, deadline: float) -> None: ...
+    def sleep_until(self, deadline: float) -> None:
+        """Let time pass until `now` has reached the deadline."""
 
 
 class WallClock:
@@ -24,12 +27,15 @@ class WallClock:
         self._start = time.perf_counter()
 
     def now(self) -> float:
+        """The present time."""
         return time.perf_counter() - self._start
 
     def sleep(self, seconds: float) -> None:
+        """Let so many seconds pass."""
         time.sleep(max(seconds, 0.0))
 
     def sleep_until(self, deadline: float) -> None:
+        """Let time pass until `now` has reached the deadline."""
         if (rest := deadline - self.now() - self._SPIN_S) > 0:
             time.sleep(rest)
         while self.now() < deadline:

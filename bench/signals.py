@@ -20,4 +20,5 @@ class Signal(NamedTuple):
 class HasSignals(Protocol):
     """Anything that a record can store as a group of datasets."""
 
-    def signals(self) -> Mapping[str, Signal]: ...
+    def signals(self) -> Mapping[str, Signal]:
+        """The datasets by name, each with its units."""

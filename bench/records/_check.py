@@ -33,6 +33,7 @@ class Check:
 
     @property
     def bounded(self) -> bool:
+        """Whether it has a limit on either side."""
         return self.lower is not None or self.upper is not None
 
     @property
@@ -47,10 +48,12 @@ class Check:
 
     @property
     def value_text(self) -> str:
+        """The value with its unit, such as "0.35 um"."""
         return self._text(self.value)
 
     @property
     def bound_text(self) -> str:
+        """The limits, such as "<= 1.5 um"; empty without any."""
         limits = ((">=", self.lower), ("<=", self.upper))
         return ", ".join(f"{sign} {self._text(limit)}" for sign, limit in limits if limit is not None)
 

@@ -65,6 +65,7 @@ class Record:
 
     @property
     def error(self) -> str:
+        """What ended the test; empty if nothing did."""
         return str(self.attrs.get("error", ""))
 
     @property
@@ -79,6 +80,7 @@ class Record:
 
     @property
     def device_identities(self) -> dict[str, dict[str, Any]]:
+        """By device, what it said of itself when it was opened."""
         return dict(json.loads(self.attrs["device_identities"]))
 
     @cached_property
@@ -89,10 +91,12 @@ class Record:
 
     @cached_property
     def training(self) -> dict[str, Entry]:
+        """By model, the samples that it was fitted on."""
         return self._section("training")
 
     @cached_property
     def frames(self) -> dict[str, Entry]:
+        """By name, the archived camera frames, each with its pixels as `image`."""
         return self._section("frames")
 
     @cached_property
@@ -102,6 +106,7 @@ class Record:
 
     @cached_property
     def traffic(self) -> dict[str, list[str]]:
+        """By device, its last messages."""
         return {name: [line.decode() for line in e["lines"]] for name, e in self._section("traffic").items()}
 
     @cached_property

@@ -110,9 +110,11 @@ class Recorder:
         self._signals(f"training/{_plain(name)}", samples, attrs)
 
     def data(self, path: str, signals: Signals, **attrs: Any) -> None:
+        """Archive any signals under `data/PATH`. Slashes in `path` make groups."""
         self._signals("/".join(["data", *map(_plain, path.split("/"))]), signals, attrs)
 
     def frame(self, name: str, image: ArrayLike, **attrs: Any) -> None:
+        """Archive a camera frame, compressed without loss."""
         with self._add(f"frames/{_plain(name)}") as group:
             group.create_dataset("image", data=image, compression=1).attrs["units"] = "1"
             group.attrs.update(attrs)
@@ -219,6 +221,7 @@ class Recorder:
         self._update(device_identities=described, simulated=simulated)
 
     def traffic(self, device: str, lines: Sequence[str]) -> None:
+        """Archive a device's last messages."""
         text = np.array([_storable(line) for line in lines], dtype=h5py.string_dtype())
         self._signals(f"traffic/{device}", {"lines": Signal(text, "1")}, {})
 

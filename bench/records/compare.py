@@ -46,6 +46,7 @@ class Change:
 
     @property
     def verdict(self) -> str:
+        """The change in a few words; empty if it is not worth any."""
         if self.regression:
             return f"REGRESSION: {self.regression}"
         if not self.before:
@@ -82,6 +83,8 @@ class Change:
 
 @dataclass(frozen=True)
 class Comparison:
+    """Two runs side by side, as `compare_runs` gives them."""
+
     before: Run
     after: Run
     changes: list[Change]
@@ -90,9 +93,11 @@ class Comparison:
 
     @property
     def regressions(self) -> list[str]:
+        """A line for each lost test and each check that regressed."""
         return self.lost_tests + [f"{c.name}: {c.regression}" for c in self.changes if c.regression]
 
     def summary(self) -> str:
+        """The text that `servobench compare` prints."""
         lines = [
             f"{letter}: {run.folder} ({'SIMULATED' if run.simulated else 'REAL'}, {run.verdict})"
             for letter, run in (("A", self.before), ("B", self.after))

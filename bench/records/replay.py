@@ -48,6 +48,7 @@ class Replay:
         return not math.isnan(self.refitted_error)
 
     def summary(self) -> str:
+        """What `servobench replay` prints for this model."""
         title = f"{self.record.name}/{self.name}"
         if self.skipped:
             return f"{title}: skipped, {self.skipped}"
@@ -68,6 +69,7 @@ class Replay:
         return "\n".join([f"{title}: held-out RMS error", *lines])
 
     def save(self, folder: Path) -> Path:
+        """Save the refitted estimator in a folder outside the archived run, and return its path."""
         if folder.resolve() in (
             self.record.path.parent.resolve(),
             self.record.path.parent.resolve() / "models",

@@ -34,6 +34,7 @@ class Drift:
 
     @property
     def slope(self) -> float:
+        """The change from one run to the next."""
         return (self.end - self.start) / (self.runs - 1)
 
 
@@ -49,6 +50,7 @@ class Trend:
 
     @cached_property
     def drift(self) -> Drift | None:
+        """That of the recent runs, or else of all; None if neither is clear."""
         finite = self.values[np.isfinite(self.values)]
         return _drift(finite[-_RECENT_RUNS:]) or _drift(finite)
 
@@ -97,6 +99,7 @@ class Trends:
 
     @property
     def headline(self) -> str:
+        """A sentence on how many runs there were, when, and how many passed."""
         kinds = Counter("SIMULATED" if visit.simulated else "REAL" for visit in self.history)
         runs = " and ".join(f"{count:,} {kind}" for kind, count in kinds.items())
         first, last = (f"{visit.started:%Y-%m-%d}" for visit in (self.history[0], self.history[-1]))
@@ -107,11 +110,13 @@ class Trends:
 
     @property
     def too_few(self) -> str:
+        """A sentence if there are too few runs to show a drift, and else empty."""
         return (
             f"A drift needs at least {_LEAST_RUNS} runs to show." if len(self.history) < _LEAST_RUNS else ""
         )
 
     def summary(self) -> str:
+        """The text that `servobench compare` prints for a folder of runs."""
         lines = [self.headline]
         if self.damaged:
             lines.append(f"Left out {len(self.damaged)} unreadable records, such as {self.damaged[0]}")

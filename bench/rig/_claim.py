@@ -138,6 +138,7 @@ class Claim:
             raise RigUnavailable(name, f"may not move: {why}, and the operator said no")
 
     def mark_in_use(self, name: str) -> None:
+        """Note in the device's state file that this process has it, so that a crash leaves a trace."""
         file = self.files[name]
         self._in_use[file.address] = file
         with file.edit() as state:

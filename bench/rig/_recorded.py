@@ -66,6 +66,7 @@ class RecordedSession:
         return category_of(self._error) if self._error and not self._skipped else ""
 
     def skip(self, reason: BaseException) -> None:
+        """Have the record end as skipped, unless an error came first."""
         if not self._error:
             self._error, self._skipped = reason, True
 

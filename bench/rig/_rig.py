@@ -86,10 +86,12 @@ class Rig:
 
     @property
     def cameras(self) -> list[str]:
+        """The cameras' names, in the rig file's order."""
         return self.named("camera")
 
     @property
     def drives(self) -> list[str]:
+        """The drives' names, in the rig file's order."""
         return self.named("drive")
 
     @property
@@ -107,18 +109,22 @@ class Rig:
 
     @functools.cached_property
     def motor(self) -> Any:
+        """The table `[motor]`, as `MotorSettings`."""
         return self._experiment_settings("motor")
 
     @functools.cached_property
     def signoff(self) -> Any:
+        """The table `[signoff]`, as `SignoffSettings`."""
         return self._experiment_settings("signoff")
 
     @functools.cached_property
     def servo(self) -> Any:
+        """The table `[servo]`, as `ServoSettings`."""
         return self._experiment_settings("servo")
 
     @functools.cached_property
     def target(self) -> Any:
+        """The table `[target]`, as `TargetSettings`."""
         return self._experiment_settings("target")
 
     def _experiment_settings(self, key: str) -> Any:
@@ -129,6 +135,7 @@ class Rig:
         return rig_from_tables(merge(self._tables, overrides))
 
     def start_world(self, seed: int, realtime: bool = False) -> StartedWorld:
+        """Start the simulator of `[plant]`, in lock step or on the wall clock. The caller closes it."""
         plant = self._tables["plant"]
         start = find("simulator", plant.get("simulator", "reference"), "plant.simulator")
         devices = device_tables(self._tables)

@@ -63,6 +63,7 @@ class Session:
 
     @property
     def simulated(self) -> bool:
+        """Whether the rig file, or any device opened so far, says that it is a stand-in."""
         return self.rig.simulated or any(identity.stand_in for identity in self.identities.values())
 
     def device(self, name: str, home: bool = True) -> Any:
@@ -178,6 +179,7 @@ class Session:
         return name in self.rig.powered and (self.rig.rehearse or not stand_in)
 
     def tied_to(self, name: str) -> dict[str, Any]:
+        """The settings and identity of an opened device for which a commissioning holds."""
         return tied_to(self.rig.devices[name], self.identities[name])
 
     def _admit(self, name: str) -> None:
@@ -187,6 +189,7 @@ class Session:
         self.claim.mark_in_use(name)
 
     def traffic(self) -> dict[str, list[str]]:
+        """The latest messages of each opened device that has any."""
         return {name: lines for name, device in self._devices.items() if (lines := device.traffic())}
 
     def stop(self, error: BaseException | None = None) -> None:

@@ -25,6 +25,7 @@ def data_folder() -> Path:
 
 
 def packaged_experiments() -> Path:
+    """The folder of the experiments that `servobench run` runs."""
     return Path(str(resources.files("bench.hil_tests")))
 
 

@@ -21,6 +21,7 @@ class FrictionModel(BaseEstimator):
         self.harmonics = harmonics
 
     def fit(self, X: Array, y: Array, sample_weight: Array | None = None) -> "FrictionModel":
+        """Fit the force `y` on rows that start with position and velocity, searching turning speed and pitch."""
         root = np.ones(len(y)) if sample_weight is None else np.sqrt(sample_weight)
         top, travel = np.abs(X[:, 1]).max(), np.ptp(X[:, 0])
 
@@ -48,6 +49,7 @@ class FrictionModel(BaseEstimator):
         return self
 
     def predict(self, X: Array) -> Array:
+        """The force for each row of position and velocity."""
         return self._terms(X, self.turn_, self.pitch_) @ self.coef_
 
     def _terms(self, X: Array, turn: float, pitch: float) -> Array:
@@ -57,6 +59,7 @@ class FrictionModel(BaseEstimator):
         )
 
     def signals(self, axis: Axis) -> dict[str, Signal]:
+        """The fitted parameters with their units, for a record."""
         length, force = axis.position_units, axis.force_units
         friction = {
             "offset": Signal(self.coef_[0], force),

@@ -52,10 +52,12 @@ class FeedforwardModel:
 
     @property
     def clamp(self) -> float:
+        """The largest force that it commands."""
         return float(self.terms["clamp"])
 
     @property
     def cycle(self) -> float:
+        """The time between two commands for which it was learnt, in seconds."""
         return float(self.terms["cycle"])
 
     @property

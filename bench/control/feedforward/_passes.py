@@ -20,9 +20,9 @@ _DOUBT_S = 0.2  # the stretch over which an error casts doubt on a sample
 _LONG_DWELL_S = 0.4
 _NOISE = 2  # times the best pass's RMS error, or the encoder's step, covers most of the noise
 _WORKS = 1 / 3  # of the first pass's error, which has no feed-forward
-# The responses misjudge a share of any error: this many times the best pass's halves a weight,.
+# The responses misjudge a share of any error. So a sample's weight is halved at this many times the best pass's
+# error, or at half as many times a typical later pass's if that is more.
 _TOLERATED = 8
-# or half as many times a typical later pass's
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ class Region:
 
     @classmethod
     def around(cls, position: Array, velocity: Array) -> "Region":
+        """The region that samples at these positions and velocities cover."""
         nodes = np.linspace(position.min(), position.max(), _NODES)
         cell = np.clip(np.searchsorted(nodes, position) - 1, 0, _NODES - 2)
         lowest, highest = np.zeros((2, _NODES))

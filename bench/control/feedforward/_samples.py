@@ -35,6 +35,7 @@ class Samples:
     noise: float = 0.0  # the RMS scatter of y that no model explains, where it has been estimated
 
     def signals(self) -> dict[str, Signal]:
+        """`X`, `y` and `sample_weight` with their units, for a record."""
         units = [self.axis.position_units + per for per in ("", "/s", "/s^2")][: self.X.shape[1]]
         return {
             "X": Signal(self.X, ", ".join(units)),

@@ -81,6 +81,7 @@ def closing_moves(planner: Planner, axis: Axis, settings: MotorSettings) -> list
 
 
 def time_for(moves: Iterable[Reference], pause: float = PAUSE_S) -> float:
+    """The rig time that these moves take, with a pause for each, in seconds."""
     return sum(duration_of(move) + pause for move in moves)
 
 

@@ -35,9 +35,11 @@ class SelfTuning:
         return self.model(reference)
 
     def command(self, reference: Reference, turns: ArrayLike = ()) -> Command:
+        """The present model's force and offset. `turns` are where the axis has reversed so far."""
         return self.model.command(reference, turns)
 
     def update(self, trial: Trial) -> None:
+        """Learn from a move that ran under `command`, by least squares that forget older moves."""
         table, terms, axis = np.column_stack(self._effects(trial)), self._trained.terms, trial.axis
         if not len(table):
             return

@@ -20,6 +20,7 @@ from ._working import WorkingModel
 Rival = Callable[[Training, int], tuple[Any, Samples]]
 
 DEFAULT_RUNS = ("learned", "learned_again", "classic", "mass_only")  # of the unseen and the production moves
+# De Kruif and de Vries's: SVLS with the spline kernel, on all of the force beyond the mass's.
 PAPER_METHOD: Rival = lambda training, size: (piecewise_linear("spline", size), paper_samples(training))  # noqa: E731
 RIVALS: dict[str, Rival] = {
     "friction": lambda training, _: (FrictionModel(), training.samples()),

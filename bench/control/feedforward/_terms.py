@@ -82,6 +82,7 @@ class Terms:
         return changed
 
     def without(self, names: Iterable[str]) -> "Terms":
+        """A copy with these fields set to zero."""
         return self | dict.fromkeys(names, 0.0)
 
     @property
@@ -90,12 +91,14 @@ class Terms:
         return self.record.view(float)
 
     def with_values(self, where: NDArray[np.intp], values: Array) -> "Terms":
+        """A copy with these values at these places of `flat`."""
         changed = self | {}
         changed.flat[where] = values
         return changed
 
     @property
     def has_offset(self) -> bool:
+        """Whether it commands a position offset."""
         return any(self[name].any() for name in OFFSET_FIELDS)
 
     @property

@@ -109,6 +109,7 @@ class Training:
 
     @cached_property
     def region(self) -> Region:
+        """The positions and velocities that sound samples cover."""
         return Region.around(*self.rows.X[self.rows.weight > SOUND, :2].T)
 
     def signals(self) -> dict[str, Signal]:
@@ -131,6 +132,7 @@ class Training:
         }
 
     def learning_curve(self) -> dict[str, Signal]:
+        """Each pass's RMS error against the rig time, for a record."""
         time, error = self.curve.T
         return {"rig_time": Signal(time, "s"), "rms_error": Signal(error, self.axis.position_units)}
 

@@ -17,12 +17,14 @@ class WorkingModel:
     n_features_in_ = 2
 
     def fit(self, X: Array, y: Array, sample_weight: Array) -> "WorkingModel":
+        """Fit the force `y` on rows that start with position and velocity."""
         self._top_speed = float(np.abs(X[:, 1]).max())
         network = BSplineNetwork([500, 10, 36], 2, [1e-3, 1e-3, 1e-3], groups=[[0], [1, 2]])
         self._network = network.fit(self._inputs(X), y, sample_weight)
         return self
 
     def predict(self, X: Array) -> Array:
+        """The force for each row of position and velocity."""
         return self._network.predict(self._inputs(X))
 
     def _inputs(self, X: Array) -> Array:

@@ -44,10 +44,12 @@ def join(references: Iterable[Reference]) -> Reference:
 
 
 def duration_of(reference: Reference) -> float:
+    """How long it takes to send, in seconds: one cycle for each sample."""
     return len(reference.position) * reference.cycle
 
 
 def jerk_of(reference: Reference) -> Array:
+    """The central differences of its acceleration."""
     if len(reference.acceleration) < 2:
         return np.zeros_like(reference.acceleration)
     return np.gradient(reference.acceleration, reference.cycle)
@@ -89,6 +91,7 @@ class Planner:
 
     @property
     def travel(self) -> float:
+        """The length of the stretch that moves may use."""
         return self.upper - self.lower
 
     def at(self, fraction: float) -> float:
