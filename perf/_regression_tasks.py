@@ -216,6 +216,34 @@ def many_channels(rng: Generator) -> Split:
     return _split(rng, X, np.tanh(2 * a) * (2 + 0.5 * b) + abs(c) + 0.5 * np.sin(2 * d), 0.2)
 
 
+def gear_pump_torque(rng: Generator) -> Split:
+    """Pressure and speed that are mostly small, with viscous and dry losses."""
+    pressure, speed, heat = (X := rng.gamma([1.5, 2.0, 30.0], [50.0, 400.0, 1.6], (1500 + TEST, 3))).T
+    viscous = 0.004 * speed * np.exp(-heat / 45)
+    return _split(rng, X, 0.16 * pressure * (1.04 + 0.1 * np.exp(-speed / 300)) + viscous, 0.1)
+
+
+def resonance(rng: Generator) -> Split:
+    """The gain in decibels of a belt axis, whose resonance moves with the position and the payload."""
+    hertz, x, payload = (X := _box(rng, 2500, (5, 120), (0.1, 1.0), (0, 4))).T
+    ratio = hertz / (70 / np.sqrt((0.5 + x) * (1 + 0.25 * payload)))
+    return _split(rng, X, -10 * np.log10((1 - ratio**2) ** 2 + (0.12 * ratio) ** 2), 0.3)
+
+
+def valve_flow(rng: Generator) -> Split:
+    """A spool with overlap, under a pressure drop of either sign."""
+    spool, supply, load = (X := _box(rng, 1800, (-1, 1), (80, 200), (-70, 70))).T
+    opening = spool - np.clip(spool, -0.08, 0.08)
+    return _split(rng, X, 4 * opening * np.sqrt(supply - np.sign(spool) * load), 0.4)
+
+
+def reluctance_torque(rng: Generator) -> Split:
+    """A switched reluctance phase, which saturates as its poles align."""
+    angle, current = (X := _box(rng, 700, (0, np.pi / 2), (0, 30))).T
+    aligned = (1 - np.cos(8 * angle)) / 2
+    return _split(rng, X, 0.03 * current**2 * np.sin(8 * angle) / (1 + 0.08 * current * aligned), 0.1)
+
+
 def _sarcos(folder: Path, joint: int) -> Split:
     table = loadmat(folder / "sarcos" / "sarcos_inv_test.mat")["sarcos_inv_test"]
     return _blocks(table[:, :21], table[:, 20 + joint], np.arange(len(table)) // 100 % 4 == 3)
@@ -255,6 +283,7 @@ DEVELOPMENT: Half = (
         thermal_drift,
         stribeck_friction,
         geared_friction,
+        motor_efficiency,
     ],
     [sarcos_joint_1, emps_force, cogging_lap],
 )
@@ -262,7 +291,6 @@ HELD_OUT: Half = (
     [
         battery_voltage,
         cable_drag,
-        motor_efficiency,
         tool_sag,
         pump_with_relief_valve,
         pipe_friction,
@@ -274,6 +302,10 @@ HELD_OUT: Half = (
         nonlinear_plant,
         screw_error,
         many_channels,
+        gear_pump_torque,
+        resonance,
+        valve_flow,
+        reluctance_torque,
     ],
     [sarcos_joint_4],
 )
