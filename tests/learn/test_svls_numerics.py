@@ -126,9 +126,9 @@ def test_the_likelihood_gradient_matches_differences(shape):
     )
     theta = rng.normal(size=7)
     slopes = [
-        (evidence.value(theta + step) - evidence.value(theta - step)) / 2e-6 for step in 1e-6 * np.eye(7)
+        (evidence.at(theta + step).value - evidence.at(theta - step).value) / 2e-6 for step in 1e-6 * np.eye(7)
     ]
-    assert_allclose(evidence.value_and_gradient(theta)[1], slopes, rtol=1e-4, atol=1e-5)
+    assert_allclose(evidence.derivatives(evidence.at(theta))[0], slopes, rtol=1e-4, atol=1e-5)
 
 
 @given(seeds, st.floats(3, 80), st.sampled_from([(1, 0, 0), (1, 0.3, 0.1), (0.4, 1, 0.2), (0.5, 0.2, 1)]))

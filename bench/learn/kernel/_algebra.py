@@ -19,10 +19,14 @@ def cholesky(matrix: np.ndarray) -> np.ndarray:
     for jitter in JITTERS:
         shifted = matrix.copy().T
         np.fill_diagonal(shifted, diagonal * (1 + jitter))
-        root, failed = lapack.dpotrf(shifted, overwrite_a=True)
-        if not failed:
-            return root
+        if factorise(shifted):
+            return shifted
     raise ValueError("the kernel's values overflow: scale the inputs, or leave gamma to its default")
+
+
+def factorise(matrix: np.ndarray) -> bool:
+    """Overwrite a matrix in column order with its upper Cholesky factor; return whether it has one."""
+    return not lapack.dpotrf(matrix, overwrite_a=True)[1]
 
 
 def symmetric(upper: np.ndarray) -> np.ndarray:
@@ -32,10 +36,15 @@ def symmetric(upper: np.ndarray) -> np.ndarray:
     return matrix
 
 
-def inverse_from(root: np.ndarray) -> np.ndarray:
-    """The inverse of root^T root. `root` is upper triangular, in column order, and is overwritten."""
+def upper_inverse(root: np.ndarray) -> np.ndarray:
+    """Overwrite the upper factor `root`, in column order, with that triangle of the inverse of root^T root."""
     _call("dpotri", b"U", len(root), root, len(root))
-    return symmetric(root)
+    return root
+
+
+def inverse_from(root: np.ndarray) -> np.ndarray:
+    """The whole of `upper_inverse`."""
+    return symmetric(upper_inverse(root))
 
 
 def absorb(root: np.ndarray, rows: np.ndarray) -> None:

@@ -102,7 +102,7 @@ class Contest:
     def _rougher(self, base: TrialFit, form: Smooth) -> list[TrialFit]:
         """Matern's kernel, unless tuning it, from the Gaussians' widths on, already shows it to be less likely."""
         form = replace(form, shape="matern")
-        tuning_only = replace(self.options, max_indicators=0, widths_near=base.fit.expansion.products())
+        tuning_only = replace(self.options, max_indicators=0, rival=base.fit)
         tuned = self._fit(form.formula(self.data.X.shape[1]), form.derived, tuning_only)
         return [self._smooth(form, like=tuned)] if tuned.unlikelihood < base.fit.unlikelihood else []
 

@@ -34,7 +34,8 @@ class FitOptions:
     fit_intercept: bool
     scatter: float = SCATTER  # see `_widths`
     thorough: bool = True  # False for a trial, which spends no rounds on the last few per cent
-    widths_near: list[Product] | None = None  # a like kernel, from whose widths tuning starts
+    # A fit of a like kernel. Tuning starts from its widths, and is given up if it will not be the likelier.
+    rival: "KernelFit | None" = None
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,8 @@ class KernelFit:
     expansion: Expansion
     ridge: np.ndarray  # of each product; zeros unless widths were tuned
     indicators: int
-    samples: np.ndarray = field(
-        default_factory=lambda: np.zeros(0, int)
-    )  # each term's centre; -1 for a known term
+    # Each term's centre; -1 for a known term.
+    samples: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
     smoothing: float = 0.0  # the ridge of ramps that were not tuned
     unlikelihood: float = np.inf  # the value of `_evidence` at the tuned widths
 
@@ -86,9 +86,8 @@ def fit_formula(
     unlikelihood = np.inf
     if any(is_open(factor) for product in products for factor in product):
         real = X[:n], problem.Y[:n], weights[:n], problem.given[:n]
-        problem.products, ridge, unlikelihood = tune(
-            products, *real, spread, rng, options.scatter, options.widths_near
-        )
+        rival = (options.rival.expansion.products(), options.rival.unlikelihood) if options.rival else ()
+        problem.products, ridge, unlikelihood = tune(products, *real, spread, rng, options.scatter, *rival)
     directions = count_directions(derived)
     options = replace(options, max_indicators=max(options.max_indicators - directions, 0))
     ids, solution, smoothing = _select(problem, ridge, options, first_ids, rng)

@@ -1,16 +1,19 @@
 """Kernel widths and the ridge, from the marginal likelihood of a Gaussian process on some of the samples."""
 
+from operator import attrgetter
+
 import numpy as np
 
 from ._evidence import Evidence
 from ._formula import FactorKind, Product, only
+from ._likeliest import CLEAR, descend, first_guess, guess_near, noise_only
 from ._noise import in_time_order
 
 SAMPLES = 500  # each trial costs the cube of this
 MANY_INPUTS = 10  # from so many on, half as many samples again
 COARSE = 200  # samples for the first steps
-COARSE_STEPS, FINE_STEPS = 30, 20  # evaluations of the gradient
 CLUSTERS = 2, 4, 8, 16  # of close samples: each takes one in so many of those around its seed
+WELL_EXPLAINED = 1.0  # of the value, for each sample: the error is then under a third of that without a kernel
 SCATTER = 0.5  # how far the logarithms of a product's widths are expected to differ
 NO_SIGNAL = 1e12  # a ridge that leaves nothing of the kernel
 # The gain in the value that noise rarely gives an amplitude; each width adds Akaike's 2, up to ten.
@@ -29,9 +32,11 @@ def tune(
     rng: np.random.Generator,
     scatter: float = SCATTER,
     near: list[Product] | None = None,
+    to_beat: float = np.inf,
 ) -> tuple[list[Product], np.ndarray, float]:
     """The products with every width filled in; the ridge of each, which is the noise over its amplitude; and the
     evidence's value. The search starts `near` the widths of a kernel that has as many, or else from a grid.
+    It is cut short where the value will stay above `to_beat`.
     """
     tuned = [p for p, product in enumerate(products) if not only(FactorKind.LINEAR, product)]
     kernel, unit = [products[p] for p in tuned], weights.mean()
@@ -43,21 +48,25 @@ def tune(
     timed = in_time_order(X)
     rows = _subset(X, spread, SAMPLES if X.shape[1] < MANY_INPUTS else 3 * SAMPLES // 2, rng)
     model = evidence(rows, timed)
+    few = len(rows) < 1.5 * COARSE
     if near:
-        theta, value = model.descend(model.guess_near([near[p] for p in tuned]), FINE_STEPS)
-    elif len(rows) < 1.5 * COARSE:
-        theta, value = model.descend(model.first_guess(len(X)), COARSE_STEPS + FINE_STEPS)
+        start = guess_near(model, [near[p] for p in tuned])
+    elif few:
+        start = first_guess(model, len(X))
     else:
         coarse = evidence(np.sort(rng.choice(rows, COARSE, replace=False)), timed)
-        theta, _ = coarse.descend(coarse.first_guess(len(X)), COARSE_STEPS)
-        rival = model.first_guess(len(X), amplitudes=(4.0,))  # a few samples can miss fine detail
-        theta, value = model.descend(min(theta, rival, key=model.value), FINE_STEPS)
-    signal = model.noise_only(value) - value > SIGNAL + 2 * min(model.widths, MANY_INPUTS)
-    if timed and model.inflation(theta) > COLOURED:
+        start = model.at(descend(coarse, first_guess(coarse, len(X))).theta)
+    nothing = noise_only(model, start.value)
+    if not (near or few) and nothing - start.value < WELL_EXPLAINED * model.Y.size:
+        # A few samples can miss fine detail.
+        start = min(start, first_guess(model, len(X), amplitudes=(CLEAR,)), key=attrgetter("value"))
+    theta, value = descend(model, start, to_beat=to_beat)[:2]
+    signal = nothing - value > SIGNAL + 2 * min(model.widths, MANY_INPUTS)
+    if timed and value < to_beat and model.inflation(theta) > COLOURED:
         # The "noise" may be a part of the function. If so, a model that fits it predicts unseen stretches better.
-        white, start = evidence(rows, False), theta[:-2].copy()
-        start[model.widths :] -= np.log1p(np.exp(theta[-2]))  # amplitudes now count against all the noise
-        other, _ = white.descend(start, COARSE_STEPS // 2)
+        white, other = evidence(rows, False), theta[:-2].copy()
+        other[model.widths :] -= np.log1p(np.exp(theta[-2]))  # amplitudes now count against all the noise
+        other = descend(white, white.at(other)).theta
         if white.block_error(other) < model.block_error(theta) * (BETTER if signal else FAR_BETTER):
             model, theta, signal = white, other, True
     ridge = np.zeros(len(products))
