@@ -40,12 +40,12 @@ def mean_and_spread(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray
     return mean, np.where(spread > CONSTANT * np.abs(mean), spread, np.inf)
 
 
-def long_tailed(x: np.ndarray) -> bool:
+def long_tailed(x: np.ndarray, lopsided: float = LONG_TAIL) -> bool:
     """Whether most values crowd into a small part of their range, and not onto a single value."""
     least, low, median, high, most = np.quantile(x, [0, 0.25, 0.5, 0.75, 1])
     shorter, longer = sorted([most - median, median - least])
     return bool(
-        low < median < high and (most - least > LONG_TAIL * (high - low) or longer > LONG_TAIL * shorter)
+        low < median < high and (most - least > LONG_TAIL * (high - low) or longer > lopsided * shorter)
     )
 
 

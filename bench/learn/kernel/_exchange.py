@@ -18,7 +18,9 @@ FIRST_RAMPS = 24  # the first size: small, since each round rescores every ramp 
 FIRST_SIZE = 64  # of other kernels, whose rounds each cost a pass over a dense matrix
 NEAR_CAP = 0.8  # a size beyond this share of the cap would need one more round for little: go to the cap
 STALLED_SIZE, STALLED_OBJECTIVE = 1.1, 0.8  # a round that neither grew nor gained more than this ends growth
-OVERSHOOT = 60  # indicators beyond twice the accepted size, lest a ripple pay only once many are in
+FILLED = 0.95  # of the size that was offered: a tested round that leaves more room has all that matter
+# Indicators beyond the accepted size (twice that, unless in a trial), lest a ripple pay only once many are in.
+OVERSHOOT = 60
 
 # Exchanging.
 ROUNDS_TUNED = 8  # tuning the widths has already cost more than these
@@ -65,16 +67,18 @@ def _grow(rounds: Rounds, cap: int, start: np.ndarray, first: int, test: NoiseTe
         size = max(first, 2 * len(subset))
         if size > NEAR_CAP * cap:
             size = cap
-        # With no exchange to follow, testing now saves a round.
+        # With no exchange to follow, testing now saves a round. Under a tuned ridge it shows when to stop.
         final = test is not None and size == cap and not _patience(rounds, subset)
-        grown = rounds.next(subset, add=size - len(subset) + size // 4, keep=size, test=final)
+        tested = final or (test is not None and test.under_ridge)
+        grown = rounds.next(subset, add=size - len(subset) + size // 4, keep=size, test=tested)
         if grown.objective >= subset.objective:
             break
         path[-1:] = subset.without_residual(), grown
-        stalled = (
-            len(grown) < STALLED_SIZE * len(subset) and grown.objective > STALLED_OBJECTIVE * subset.objective
-        )
-        if final or stalled or (test and len(grown) > 2 * len(test.best(path, white=True)) + OVERSHOOT):
+        hoped = FILLED * size if tested else STALLED_SIZE * len(subset)
+        if final or (len(grown) < hoped and grown.objective > STALLED_OBJECTIVE * subset.objective):
+            break
+        lead = 2 if rounds.thorough else 1
+        if test and len(grown) > lead * len(test.best(path, white=True)) + OVERSHOOT:
             break
     return path
 
@@ -136,7 +140,7 @@ def _exchanged(size: int) -> int:
 def _patience(rounds: Rounds, subset: Subset) -> int:
     """How many rounds of exchange are worth their time."""
     if rounds.tuned:
-        return ROUNDS_TUNED if rounds.cheap else 1
+        return ROUNDS_TUNED if rounds.cheap else int(rounds.thorough)
     if rounds.candidates.swept:
         return ROUNDS_RAMPS // 2 if len(subset) > MANY_RAMPS else ROUNDS_RAMPS
     return 0

@@ -12,6 +12,7 @@ from ._trial import LEAST_UNEXPLAINED, TrialFit
 
 QUANTILES = 500  # stand for all samples in fitting a tail
 KNEES = 2.0 ** np.arange(-12, 2)  # widths to try, in interquartile ranges
+SKEWED = 4.0  # one side of the median over the other; exponential samples have about 9
 STEP_GAIN = 0.05  # the least share of the error that a step must explain
 STEP_SIGNIFICANCE = 25.0  # and in samples' worth of error: the best of many useless steps explains about 12
 WIDEST_STEP = 0.1  # the share of the samples within its width; Gaussians follow a wider one
@@ -30,7 +31,7 @@ def drawn_in(X: np.ndarray, column: int) -> np.ndarray | None:
     at an end of the range, with a small width, makes this a logarithm.
     """
     x = np.quantile(X[:, column], np.linspace(0, 1, min(len(X), QUANTILES)))
-    if not long_tailed(x):
+    if not long_tailed(x, SKEWED):
         return None
     low, median, high = np.quantile(x, [0.25, 0.5, 0.75])
     centres = np.array([x[0], median, x[-1]])[:, None, None]

@@ -78,12 +78,17 @@ class NoiseTest:
     distinct: float  # how many of the candidates are not much alike
     rounding: float
 
+    @property
+    def under_ridge(self) -> bool:
+        """Whether every indicator has the same slight price, `MATTERS`."""
+        return self.tuned and not self.variance
+
     def prices(self, size: int, subset: Subset) -> np.ndarray:
         """For each of the first `size` indicators, the fall in `misfit` that marks it as more than noise.
 
         The m-th is the best of about tried / m tests, and a useless one gains variance x chi-squared.
         """
-        if self.tuned and not self.variance:
+        if self.under_ridge:
             return np.full(size, MATTERS / subset.samples)
         m = np.arange(1, size + 1)
         tried = np.minimum(self.distinct + m * (OPENED + self.products), self.candidates)

@@ -102,24 +102,24 @@ class Pool:
             gram = rows.take(others, axis=1) - inside.T @ inside
             products = (self.targets[others] - inside.T @ self.rotated).T[: self.outputs]
             floor = 10 * JITTER * self.norms[others]
-        picks, _ = _greedy(gram, products, floor + LEAST_NORM, count, least, 1.0)
+        picks, _ = _greedy(gram, products, floor + LEAST_NORM, np.full(count, least), 1.0)
         if len(picks):
             self._factor(np.concatenate([self.active, others[picks]]))
 
-    def weakest(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """The places in `active` that backward elimination would drop in turn, and what each would cost.
+    def weakest(self, count: int, cheap: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
+        """The places in `active` that backward elimination would drop in turn, and what each would cost:
+        `count` of them, and more while each costs less than `cheap`.
 
         Dropping weight a_j costs a_j^2 / C_jj, where C is the inverse of the Gram matrix.
         """
         f = self.given
-        if len(self.active) == f or count <= 0:
+        if len(self.active) == f or (count <= 0 and not cheap):
             return np.zeros(0, int), np.zeros(0)
         inverse = lapack.dtrtri(self.root[f:, f:])[0]
         weights = (inverse @ self.rotated[f:, : self.outputs]).T
         covariance = symmetric(lapack.dlauum(inverse, overwrite_c=True)[0])
-        places, losses = _greedy(
-            covariance, weights, SUBTRACTED_INVERSE * covariance.diagonal(), count, -np.inf, -1.0
-        )
+        least = np.where(np.arange(len(covariance) if cheap else count) < count, -np.inf, -cheap)
+        places, losses = _greedy(covariance, weights, SUBTRACTED_INVERSE * covariance.diagonal(), least, -1.0)
         return f + places, losses
 
     def drop(self, places: np.ndarray) -> None:
@@ -128,10 +128,10 @@ class Pool:
 
 
 def _greedy(
-    matrix: np.ndarray, products: np.ndarray, floor: np.ndarray, count: int, least: float, sign: float
+    matrix: np.ndarray, products: np.ndarray, floor: np.ndarray, least: np.ndarray, sign: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Up to `count` pivots of `_pivot` and their scores: while they exceed `least`, and their diagonal `floor`."""
-    count = min(count, len(matrix))
+    """The pivots of `_pivot` and their scores: while each exceeds its entry of `least`, and its diagonal `floor`."""
+    count = min(len(least), len(matrix))
     picks, scores = np.empty(count, np.int64), np.empty(count)
     matrix = np.ascontiguousarray(matrix.T if matrix.flags.f_contiguous else matrix)
     work = matrix.diagonal().copy(), np.array(products, order="C"), np.empty((count, len(matrix)))
@@ -146,7 +146,7 @@ def _pivot(
     products: np.ndarray,
     rows: np.ndarray,
     floor: np.ndarray,
-    least: float,
+    least: np.ndarray,
     sign: float,
     picks: np.ndarray,
     scores: np.ndarray,
@@ -157,7 +157,7 @@ def _pivot(
     """
     size = len(matrix)
     for k in range(len(picks)):
-        best, top = -1, least
+        best, top = -1, least[k]
         for j in range(size):
             if diagonal[j] > floor[j]:
                 score = 0.0

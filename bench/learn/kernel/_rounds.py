@@ -15,7 +15,7 @@ import numpy as np
 from .._cores import over_rows
 from .._statistics import FEW, TINY
 from ._candidates import Candidates
-from ._noise import NoiseTest, Subset
+from ._noise import MATTERS, NoiseTest, Subset
 from ._pool import Pool
 from ._proposals import near, propose
 
@@ -26,6 +26,8 @@ SPARE_TUNED = 100  # more of them where widths were tuned, which has cost far mo
 MANY = 20_000  # samples from which the pool costs more than the tuning
 # Samples for each ramp in a pool, from which a second pass over it is cheap beside making it.
 SECOND_PASS = 30
+WORTH_ADDING = 0.3  # of the gain that matters under a tuned ridge: some candidates gain only together
+SURELY_KEPT = 3.0  # times that gain: elimination need not go beyond such an indicator
 TUNED_PASSES = 2  # further passes in a round of exchange, where widths were tuned
 
 # Rounding. The outputs are standardised.
@@ -75,13 +77,20 @@ class Rounds:
         # The objective of any model in this pool is `unexplained - pool.explained`.
         unexplained = subset.objective + roughness_penalty + pool.explained
         passes = 1 if self.candidates.swept and len(self.Y) < SECOND_PASS * len(pool.ids) else 2
-        if self.tuned and keep <= len(subset):
+        if self.tuned and self.thorough and keep <= len(subset):
             passes += TUNED_PASSES
         for _ in range(passes):
-            pool.add(add, max(self.rounding, LEAST_GAIN * subset.objective))
+            least = self._least_gain(subset, max(unexplained - pool.explained, 0.0))
+            pool.add(add, max(self.rounding, least))
             self._eliminate(pool, max(unexplained - pool.explained, 0.0), keep, subset if test else None)
             add = keep // 4 + 1  # a further pass retries what the pool holds
         return self._subset(pool, targets, test)
+
+    def _least_gain(self, subset: Subset, objective: float) -> float:
+        """Below this, adding a candidate is wasted work."""
+        if self.test and self.test.under_ridge:
+            return WORTH_ADDING * MATTERS * objective / subset.samples
+        return LEAST_GAIN * subset.objective
 
     def _proposed(self, subset: Subset, add: int) -> np.ndarray:
         """The next pool: the indicators, candidates that suit the residual, and neighbours of the knots."""
@@ -97,7 +106,11 @@ class Rounds:
         the noise test, on the residuals of `noise_of`, finds that they do not pay their price.
         """
         size, enough = len(pool.chosen), max(self.goal, CANCELLED * self.total)
-        places, losses = pool.weakest(size if noise_of is not None or objective <= enough else size - keep)
+        if objective <= enough or (noise_of is not None and not (self.test and self.test.under_ridge)):
+            places, losses = pool.weakest(size)
+        else:
+            doubtful = 0.0 if noise_of is None else SURELY_KEPT * MATTERS * objective / noise_of.samples
+            places, losses = pool.weakest(size - keep, doubtful)
         objectives = objective + np.append(0.0, np.cumsum(losses))  # after dropping 0, 1, 2, ...
         dropped = max(size - keep, int(np.count_nonzero(objectives[1:] <= enough)))
         if self.test and noise_of is not None and dropped < len(losses):

@@ -26,8 +26,8 @@ PROBES = 500
 def standard_error(model: Expansion, ridge: np.ndarray, data: Observations, X: np.ndarray) -> np.ndarray:
     """For each row of `X` and each output, the expected distance from the prediction to the true function."""
     posterior = Posterior(model, ridge, data)
-    residual, leverage = posterior.residual, posterior.variance(data.X) * data.weights
-    noise = np.square(residual).sum(axis=0) / max(len(residual) - leverage.sum(), 1.0)
+    residual, parameters = posterior.residual, np.vdot(posterior.basis, posterior.basis)
+    noise = np.square(residual).sum(axis=0) / max(len(residual) - parameters, 1.0)
     chosen = SMOOTHED if ridge.any() else 1 + CHOSEN_FREELY
     if not len(model.derived) and (model.factors[:, 1] == FactorKind.LINEAR).all():
         chosen = 1.0

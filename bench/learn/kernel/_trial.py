@@ -63,10 +63,7 @@ class TrialFit:
 
     def __post_init__(self) -> None:
         self.posterior = Posterior(self.fit.expansion, self.fit.ridge, self.data, self.fit.smoothing)
-        self.residual = self.posterior.residual
-        self.basis = (
-            self.posterior.whitened(self.data.X) * self.posterior.root_weights
-        )  # Q Q^T is the hat matrix
+        self.residual, self.basis = self.posterior.residual, self.posterior.basis
         if self.directions is not None:
             self.basis = np.hstack([self.basis, self.directions])
         self.parameters = float(np.vdot(self.basis, self.basis))
@@ -85,23 +82,30 @@ class TrialFit:
         """The residuals of fits without each stretch B of samples: (I - Q_B Q_B^T)^-1 r_B."""
         Q, r = (np.pad(a, ((0, -len(a) % stretch), (0, 0))) for a in (self.basis, self.residual))
         Q, r = (a.reshape(-1, stretch, a.shape[1]) for a in (Q, r))
-        # A bump that is centred on a sample must go with it. A ramp's knot would just move to a neighbour.
-        # What it gains beyond the size of the noise is signal, which a bump on another sample would catch as well.
-        by_noise = BY_NOISE * np.sqrt(
-            np.square(self.residual).sum(axis=0) / max(len(self.residual) - self.parameters, 1)
-        )
-        owner = self.fit.samples // stretch
-        for block in np.unique(owner[owner >= 0]) if self.form else ():
-            # Holding these weights at zero removes the directions U of the whitened weights, which had the values z.
-            U, triangle = np.linalg.qr(self.posterior.inverse_root[1:][owner == block].T)
-            z = np.linalg.solve(
-                triangle.T, self.fit.expansion.weights[owner == block] / self.posterior.spread
-            )
-            lost = Q[block] @ U
-            r[block] += lost @ z.clip(-by_noise, by_noise)
-            Q[block] -= lost @ U.T
         unexplained = (1 + LEAST_UNEXPLAINED) * np.eye(stretch) - Q @ Q.mT
-        return np.linalg.solve(unexplained, r).reshape(-1, r.shape[2])[: len(self.residual)]
+        if self.form:
+            self._drop_own_bumps(Q, r, unexplained)
+        left_out = r / unexplained if stretch == 1 else np.linalg.solve(unexplained, r)
+        return left_out.reshape(-1, r.shape[2])[: len(self.residual)]
+
+    def _drop_own_bumps(self, Q: np.ndarray, r: np.ndarray, unexplained: np.ndarray) -> None:
+        """Change each stretch's `r` and `unexplained` to those of a model without the bumps that are centred in it.
+
+        Such a bump must go with its sample, whereas a ramp's knot would just move to a neighbour. What it gains
+        beyond the size of the noise is signal, which a bump on another sample would catch as well.
+        """
+        noise = np.sqrt(np.square(self.residual).sum(axis=0) / max(len(self.residual) - self.parameters, 1))
+        terms = np.flatnonzero(self.fit.samples >= 0)
+        terms = terms[np.argsort(self.fit.samples[terms])]
+        owners, starts, counts = np.unique(self.fit.samples[terms] // Q.shape[1], True, return_counts=True)
+        for count in np.unique(counts):  # stretches with as many bumps are done together
+            blocks, own = owners[counts == count], terms[starts[counts == count, None] + np.arange(count)]
+            # Holding these weights at zero removes the directions U of the whitened weights, which had the values z.
+            U, triangle = np.linalg.qr(self.posterior.inverse_root[1 + own].mT)
+            z = np.linalg.solve(triangle.mT, self.fit.expansion.weights[own] / self.posterior.spread)
+            lost = Q[blocks] @ U
+            r[blocks] += lost @ z.clip(-BY_NOISE * noise, BY_NOISE * noise)
+            unexplained[blocks] += lost @ lost.mT
 
     def unspoilt_residual(self) -> np.ndarray:
         """`left_out_alone`, in the outputs' units, of a fit without the few worst samples S, which spoil their
