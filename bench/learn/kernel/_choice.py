@@ -22,7 +22,9 @@ STRETCHES = 48  # of a path, to be left out in turn
 FREE_WIDTHS = 1.5  # the scatter of the widths' logarithms: enough to switch an input off
 LEAP = 10.0  # times an input's largest usual move: samples are missing there
 MOST_SCREENINGS = 3  # gross wild samples hide lesser ones
-SPOILT = 0.25  # the share of a trial's error, from wild samples, at which its tuning is not trusted
+# No tuning is trusted once wild samples add this to the mean squared error, counted in its 90 % quantile.
+# Of normal noise, that is 0.4 variances.
+SPOILT = 0.15
 POLISHED = 150  # indicators; in a larger smooth model, exchanging them costs seconds and gains nothing
 
 
@@ -68,9 +70,10 @@ def _trials(
     for screenings_left in reversed(range(MOST_SCREENINGS + 1)):
         contest = Contest(data.rows(tame), hasty, free, stretch, gapped, seed)
         trials = contest.first_stage()
-        judge = min(trials, key=attrgetter("typical_error"))
-        spikes, squares = _wild_by(judge, data, tame), np.square(judge.left_out_alone)
-        if not screenings_left or squares[spikes[tame]].sum() <= SPOILT * squares.sum():
+        # Gaussians that are fine enough to follow some spikes do not see them, and a coarse spline misses small ones.
+        spikes = np.any([_wild_by(trial, data, tame) for trial in trials], axis=0)
+        squares = np.square(min(trials, key=attrgetter("typical_error")).left_out_alone).sum(axis=1)
+        if not screenings_left or squares[spikes[tame]].sum() <= SPOILT * len(squares) * np.quantile(squares, 0.9):
             break
         tame = ~spikes
     trials, probes = contest.later_stages(trials), Coverage.of(contest.data.X).probes()

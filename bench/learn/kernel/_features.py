@@ -12,6 +12,7 @@ from ._trial import LEAST_UNEXPLAINED, TrialFit
 
 QUANTILES = 500  # stand for all samples in fitting a tail
 KNEES = 2.0 ** np.arange(-12, 2)  # widths to try, in interquartile ranges
+IN_THE_KNEE = 3  # samples
 SKEWED = 4.0  # one side of the median over the other; exponential samples have about 9
 STEP_GAIN = 0.05  # the least share of the error that a step must explain
 STEP_SIGNIFICANCE = 25.0  # and in samples' worth of error: the best of many useless steps explains about 12
@@ -38,6 +39,9 @@ def drawn_in(X: np.ndarray, column: int) -> np.ndarray | None:
     widths = (high - low) * KNEES[:, None]
     inner = x[1:-1] - centres  # a sample at the centre would favour any narrow width
     misfit = np.log(np.arcsinh(inner / widths).std(axis=2)) + np.log(np.hypot(inner, widths)).mean(axis=2)
+    # In a narrower knee than the samples' spacing, the next new sample would lie far from all of them.
+    spacing = np.sort(abs(x - centres), axis=2)[:, :, min(IN_THE_KNEE, len(x) - 1)]
+    misfit[:, :-1][(widths[:, 0] < spacing)[:, :-1]] = np.inf
     centre, width = np.unravel_index(misfit.argmin(), misfit.shape)
     return _derived.of_one(X.shape[1], column, centres[centre].item(), widths[width].item(), Bend.ASINH)
 

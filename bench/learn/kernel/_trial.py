@@ -15,6 +15,9 @@ from ._problem import Observations
 CHOSEN_FREELY = 2.0  # a knot of an adaptive spline costs three in all (Friedman, 1991)
 # Under a tuned ridge, any sufficient set of indicators gives nearly the same function.
 CHOSEN_UNDER_RIDGE = 0.25
+UNDER_PRIOR = 0.5  # of a parameter: what a width is worth
+# Of log P. The best of P independent products would gain all of that, but products share their inputs.
+AMONG_PRODUCTS = 0.5
 BY_NOISE = 5.0  # standard deviations: the most that a bump which was picked for its sample's noise takes up
 MOST_OPTIMISM = 3.0  # of that exponent: a residual that is correlated for longer is a clean fit's, not noise
 AS_EXACT = 1e-14  # errors below this differ by rounding, so the smaller model wins
@@ -71,9 +74,9 @@ class TrialFit:
         self.typical_error = float(np.median(np.square(self.left_out_alone).sum(axis=1)))
         # Akaike's factor exp(2 p / n), for what was chosen with every sample in view.
         knots = self.fit.indicators - count_directions(self.fit.expansion.derived)
-        chosen = CHOSEN_UNDER_RIDGE * self.parameters + (
-            self.form.tuned if self.form else CHOSEN_FREELY * knots
-        )
+        # A knot was also chosen among the products, and a width is held back by its prior.
+        each_knot = CHOSEN_FREELY + AMONG_PRODUCTS * np.log(len(self.fit.ridge))
+        chosen = CHOSEN_UNDER_RIDGE * self.parameters + (UNDER_PRIOR * self.form.tuned if self.form else each_knot * knots)
         if self.stretch == 1:  # a sample's neighbours in time may share its noise, and then stand in for it
             chosen += (correlation_time(self.residual) - 1) * (self.parameters + chosen)
         self.error = self._validated() * np.exp(min(2 * chosen / len(self.residual), MOST_OPTIMISM))
@@ -83,18 +86,23 @@ class TrialFit:
         Q, r = (np.pad(a, ((0, -len(a) % stretch), (0, 0))) for a in (self.basis, self.residual))
         Q, r = (a.reshape(-1, stretch, a.shape[1]) for a in (Q, r))
         unexplained = (1 + LEAST_UNEXPLAINED) * np.eye(stretch) - Q @ Q.mT
-        if self.form:
-            self._drop_own_bumps(Q, r, unexplained)
-        left_out = r / unexplained if stretch == 1 else np.linalg.solve(unexplained, r)
-        return left_out.reshape(-1, r.shape[2])[: len(self.residual)]
 
-    def _drop_own_bumps(self, Q: np.ndarray, r: np.ndarray, unexplained: np.ndarray) -> None:
+        def solved() -> np.ndarray:
+            left_out = r / unexplained if stretch == 1 else np.linalg.solve(unexplained, r)
+            return left_out.reshape(-1, r.shape[2])[: len(self.residual)]
+
+        plain = solved()
+        if not self.form:
+            return plain
+        self._drop_own_bumps(Q, r, unexplained, np.sqrt(np.square(plain).mean(axis=0)))
+        return max(plain, solved(), key=np.linalg.norm)
+
+    def _drop_own_bumps(self, Q: np.ndarray, r: np.ndarray, unexplained: np.ndarray, noise: np.ndarray) -> None:
         """Change each stretch's `r` and `unexplained` to those of a model without the bumps that are centred in it.
 
         Such a bump must go with its sample, whereas a ramp's knot would just move to a neighbour. What it gains
         beyond the size of the noise is signal, which a bump on another sample would catch as well.
         """
-        noise = np.sqrt(np.square(self.residual).sum(axis=0) / max(len(self.residual) - self.parameters, 1))
         terms = np.flatnonzero(self.fit.samples >= 0)
         terms = terms[np.argsort(self.fit.samples[terms])]
         owners, starts, counts = np.unique(self.fit.samples[terms] // Q.shape[1], True, return_counts=True)
