@@ -5,6 +5,7 @@ a busy computer far more. So BLAS is held to one thread, and large loops are sha
 many threads as BLAS was allowed. The shares never depend on that number, so neither does the fitted model.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -23,7 +24,7 @@ MOST_SHARES = 16  # each share may need a matrix of its own to sum into
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
-_workers: ContextVar[ThreadPoolExecutor | None] = ContextVar("workers", default=None)
+_helpers: ContextVar[ThreadPoolExecutor | None] = ContextVar("helpers", default=None)
 
 
 @cache
@@ -46,14 +47,15 @@ def own_threads() -> Iterator[None]:
             _Limit.cores = min((library.num_threads for library in _blas().lib_controllers), default=1)
             _Limit.original = _blas().limit(limits=1)
         _Limit.holders += 1
-    workers = ThreadPoolExecutor(_Limit.cores) if _Limit.cores > 1 else None  # starts no thread until used
-    token = _workers.set(workers)
+    # It starts no thread until it is used.
+    helpers = ThreadPoolExecutor(_Limit.cores - 1) if _Limit.cores > 1 else None
+    token = _helpers.set(helpers)
     try:
         yield
     finally:
-        _workers.reset(token)
-        if workers:
-            workers.shutdown(cancel_futures=True)
+        _helpers.reset(token)
+        if helpers:
+            helpers.shutdown(cancel_futures=True)
         with _Limit.lock:
             _Limit.holders -= 1
             if not _Limit.holders:
@@ -72,12 +74,33 @@ def in_parallel(
 ) -> list[_Result]:
     """`work` on each item, in order: side by side if each passes over enough `samples`.
 
-    Work that is itself running side by side is not divided further.
+    The calling thread takes items too, so it never waits for another to wake. Work that is itself running side by
+    side is not divided further.
     """
-    workers, items = _workers.get(), list(items)
-    if workers is None or samples < LARGE or len(items) < 2:
-        return [work(item) for item in items]
-    return list(workers.map(work, items))
+    helpers, waiting = _helpers.get(), deque(enumerate(items))
+    if helpers is None or samples < LARGE or len(waiting) < 2:
+        return [work(item) for _, item in waiting]
+    count, results = len(waiting), {}
+
+    def take_items() -> None:
+        while True:
+            try:
+                place, item = waiting.popleft()
+            except IndexError:
+                return
+            results[place] = work(item)
+
+    tasks = [helpers.submit(take_items) for _ in range(min(_Limit.cores, count) - 1)]
+    token = _helpers.set(None)
+    try:
+        take_items()
+    finally:
+        waiting.clear()
+        _helpers.reset(token)
+    for task in tasks:
+        if not task.cancel():
+            task.result()
+    return [results[place] for place in range(count)]
 
 
 def sum_over_rows(work: Callable[[slice], np.ndarray], samples: int) -> np.ndarray:

@@ -8,12 +8,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import cho_solve_banded, cholesky_banded
 
 from .._base import Learner, Step, checked_step
 from .._complexity import FOLDS, Score, choose, folds
 from .._cores import in_parallel, own_threads
 from .._coverage import TAME, output_limits, overshoot
+from .._lapack import call_lapack
 from .._schema import Schema, Stored
 from .._statistics import distinct, long_tailed, mean_and_spread
 from ._basis import COUNT, SplineAxis, SplineBasis, band_width, evaluate_one, roughness_band
@@ -210,10 +210,14 @@ def _axis(column: int, knots: Any, degree: Any, automatic: int, x: np.ndarray) -
 
 
 def _solve(band: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Solve banded normal equations, in place."""
+    """Solve banded normal equations. `band` is overwritten."""
     band[:, 0] += FAINT * (1 + band[:, 0])
-    factor = cholesky_banded(band.T, lower=True, overwrite_ab=True, check_finite=False)
-    return cho_solve_banded((factor, True), right, check_finite=False)
+    (size, width), weights = band.shape, np.array(right, order="F")
+    if call_lapack("dpbsv", b"L", size, width - 1, right.shape[1], band.T, width, weights, size):
+        raise np.linalg.LinAlgError(
+            "the B-splines' normal equations are singular: use fewer knots, or more smoothing"
+        )
+    return np.ascontiguousarray(weights)
 
 
 def _tame_solution(
@@ -243,9 +247,11 @@ def _best_smoothing(
     factors = 10.0 ** np.arange(stiffest, DECADES[1] - 1, -1)
 
     # The hat matrix's trace counts the effective parameters: it is how much of random signs a fit reproduces.
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], (n, PROBES))
+    signs = np.random.default_rng(0).integers(2, size=(n, PROBES), dtype=bool) * 2.0 - 1
     band, right = basis.normal_equations(X, np.hstack([Y, signs / np.sqrt(w)[:, None]]), w, width)
-    solutions = np.stack([_solve(band + factor * penalty, right) for factor in factors], axis=1)
+    solutions = np.stack(
+        in_parallel(lambda factor: _solve(band + factor * penalty, right), factors, n), axis=1
+    )
     parameters = np.einsum("ip,ifp->f", right[:, outputs:], solutions[:, :, outputs:]) / PROBES
     rungs = np.r_[True, parameters[1:-1] > SAME_FIT * parameters[:-2], True]
     factors, solutions, parameters = factors[rungs], solutions[:, rungs], parameters[rungs]

@@ -1,12 +1,9 @@
 """Dense factorisations for the kernel learners."""
 
-import ctypes
-from functools import cache
-from typing import Any
-
 import numpy as np
-from numba.extending import get_cython_function_address
 from scipy.linalg import lapack
+
+from .._lapack import call_lapack
 
 JITTER = 2e-14  # added to a Gram matrix's diagonal, relatively, to outweigh its rounding
 JITTERS = JITTER * 30.0 ** np.arange(9)  # tried in turn, up to a per cent
@@ -38,7 +35,7 @@ def symmetric(upper: np.ndarray) -> np.ndarray:
 
 def upper_inverse(root: np.ndarray) -> np.ndarray:
     """Overwrite the upper factor `root`, in column order, with that triangle of the inverse of root^T root."""
-    _call("dpotri", b"U", len(root), root, len(root))
+    call_lapack("dpotri", b"U", len(root), root, len(root))
     return root
 
 
@@ -51,25 +48,7 @@ def absorb(root: np.ndarray, rows: np.ndarray) -> None:
     """Turn `root` into the R of the QR decomposition of [root; rows]. Both are in column order, and overwritten."""
     size, panel = len(root), min(PANEL, len(root))
     reflectors, work = np.empty((2, panel * size))
-    _call("dtpqrt", len(rows), size, 0, panel, root, size, rows, len(rows), reflectors, panel, work)
-
-
-@cache
-def _routine(name: str) -> Any:
-    return ctypes.CFUNCTYPE(None)(get_cython_function_address("scipy.linalg.cython_lapack", name))
-
-
-def _call(name: str, *arguments: bytes | int | np.ndarray) -> None:
-    """Call LAPACK through scipy's Cython interface: its Python wrappers of these routines block other threads."""
-    pointers: list[Any] = []
-    for value in (*arguments, 0):  # the last receives the status
-        if isinstance(value, np.ndarray):
-            if value.dtype != np.float64 or not value.flags.f_contiguous:
-                raise TypeError(f"{name} needs float64 arrays in column order")
-            pointers.append(ctypes.c_void_p(value.ctypes.data))
-        else:
-            pointers.append(value if isinstance(value, bytes) else ctypes.byref(ctypes.c_int(value)))
-    _routine(name)(*pointers)
+    call_lapack("dtpqrt", len(rows), size, 0, panel, root, size, rows, len(rows), reflectors, panel, work)
 
 
 def projected_inverse(root: np.ndarray, given: np.ndarray) -> np.ndarray:

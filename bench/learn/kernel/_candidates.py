@@ -126,8 +126,8 @@ class Candidates:
         gram, crossed = np.empty((f + len(ids),) * 2), np.empty((f + len(ids), vectors.shape[1]))
         crossed[:f] = sum_over_rows(stack, n)
         if len(ids):
-            gram[f:, f:], crossed[f:] = (self._by_sweeps if self.planar else self._by_blocks)(
-                ids, weights, vectors
+            crossed[f:] = (self._by_sweeps if self.planar else self._by_blocks)(
+                ids, weights, vectors, gram[f:, f:]
             )
         if self.smoothing or self.ridge.any():
             gram[f:, f:] += self.penalty(ids)
@@ -135,19 +135,21 @@ class Candidates:
         return gram, crossed[:, f:]
 
     def _by_sweeps(
-        self, ids: np.ndarray, weights: np.ndarray, vectors: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The weighted Gram matrix of `ids`, and their products with `vectors`."""
+        self, ids: np.ndarray, weights: np.ndarray, vectors: np.ndarray, gram: np.ndarray
+    ) -> np.ndarray:
+        """Write the weighted Gram matrix of `ids` into `gram`, and return their products with `vectors`."""
         knots, jobs = np.full((2, len(ids)), -1), []
         for p, part, samples in self.by_product(ids):
             jobs.append(partial(self.ramps(p).correlate, samples, vectors))
             for factor in self.products[p]:
                 knots[[*self.axes].index(factor.column), part] = samples
-        jobs.append(partial(self._on(*self.axes).gram, weights, *knots))
-        gram, *products = in_parallel(call, jobs[::-1], len(self.X))  # the longest first
-        return gram, np.vstack(products[::-1])
+        jobs.append(partial(self._on(*self.axes).gram, weights, *knots, gram))
+        _, *products = in_parallel(call, jobs[::-1], len(self.X))  # the longest first
+        return np.vstack(products[::-1])
 
-    def _by_blocks(self, ids: np.ndarray, weights: np.ndarray, vectors: np.ndarray) -> list[np.ndarray]:
+    def _by_blocks(
+        self, ids: np.ndarray, weights: np.ndarray, vectors: np.ndarray, gram: np.ndarray
+    ) -> np.ndarray:
         """The same for any kernel."""
         terms = self.terms(ids)
 
@@ -161,7 +163,8 @@ class Candidates:
                 sums[:, : len(ids)] += block.T @ block
             return sums
 
-        return np.hsplit(sum_over_rows(share, len(self.X)), [len(ids)])
+        gram[:], products = np.hsplit(sum_over_rows(share, len(self.X)), [len(ids)])
+        return products
 
     def triangle(self, ids: np.ndarray, weights: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """The same problem as the R of a QR decomposition, targets last: slower, with twice the digits."""

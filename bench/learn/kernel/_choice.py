@@ -73,7 +73,9 @@ def _trials(
         # Gaussians that are fine enough to follow some spikes do not see them, and a coarse spline misses small ones.
         spikes = np.any([_wild_by(trial, data, tame) for trial in trials], axis=0)
         squares = np.square(min(trials, key=attrgetter("typical_error")).left_out_alone).sum(axis=1)
-        if not screenings_left or squares[spikes[tame]].sum() <= SPOILT * len(squares) * np.quantile(squares, 0.9):
+        if not screenings_left or squares[spikes[tame]].sum() <= SPOILT * len(squares) * np.quantile(
+            squares, 0.9
+        ):
             break
         tame = ~spikes
     trials, probes = contest.later_stages(trials), Coverage.of(contest.data.X).probes()

@@ -173,13 +173,17 @@ class Evidence:
         half = blas.dsyrk(-1.0, pulls, 1.0, upper_inverse(point.root.copy(order="F")), overwrite_c=True).T
         half[np.diag_indices(n)] /= 2
         changes = []  # for each parameter, the trace and q
-        for part, original, product in zip(point.parts, self.products, self.shaped(point.theta), strict=False):
+        for part, original, product in zip(
+            point.parts, self.products, self.shaped(point.theta), strict=False
+        ):
             tuned = [f for f, before in zip(product, original, strict=True) if is_open(before)]
             changes += self._by_widths(part, [f for f in tuned if f.kind != FactorKind.MATERN], half, u)
             if rough := [f for f in product if f.kind == FactorKind.MATERN]:
                 # The derivative of (1 + r) exp(-r) by r^2 is minus itself over 2 (1 + r).
                 z = np.hstack([self._embedding(f) for f in rough])
-                changes += self._by_widths(part / (2 + 2 * cdist(z, z)), [f for f in tuned if f in rough], half, u)
+                changes += self._by_widths(
+                    part / (2 + 2 * cdist(z, z)), [f for f in tuned if f in rough], half, u
+                )
         plain = [*point.parts]  # a part is its own derivative by its amplitude
         if self.lags is not None:
             plain.append(plain[-1] * (self.lags * np.exp(-point.theta[-1])))

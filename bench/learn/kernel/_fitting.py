@@ -9,7 +9,7 @@ from ._derived import count_directions, widened
 from ._evidence import is_open
 from ._exchange import exchange
 from ._expansion import Expansion
-from ._formula import FactorKind, Product, only, parse, same_form
+from ._formula import FactorKind, only, parse, same_form
 from ._forward import forward
 from ._noise import NoiseTest
 from ._problem import KernelProblem, Observations, placed

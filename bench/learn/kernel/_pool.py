@@ -99,7 +99,8 @@ class Pool:
             rows = self.matrix[others]
             inside = rows.take(self.active, axis=1).T
             inside = blas.dtrsm(1.0, self.root, inside, trans_a=True) if size else inside
-            gram = rows.take(others, axis=1) - inside.T @ inside
+            gram = rows.take(others, axis=1)
+            gram -= inside.T @ inside
             products = (self.targets[others] - inside.T @ self.rotated).T[: self.outputs]
             floor = 10 * JITTER * self.norms[others]
         picks, _ = _greedy(gram, products, floor + LEAST_NORM, np.full(count, least), 1.0)

@@ -100,8 +100,8 @@ class Ramps:
         _best_in_cells(scores, self.x, self.level, *grid, across + 1, best)
         return best[best >= 0]
 
-    def gram(self, weights: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """Weighted products between terms that have a knot at sample `first` in x and `second` in v.
+    def gram(self, weights: np.ndarray, first: np.ndarray, second: np.ndarray, out: np.ndarray) -> None:
+        """Write the weighted products between terms that have a knot at sample `first` in x and `second` in v.
 
         -1 stands for a term that does not depend on that input.
         """
@@ -116,7 +116,7 @@ class Ramps:
         half = np.empty((len(a), len(a)))
         samples = self.x, self.v, bins[self.level], weights[self.first.order]
         _half_gram(*samples, edge[order], a[order], b[order], below[order], order, len(levels) + 1, half)
-        return half + half.T
+        np.add(half, half.T, out=out)
 
 
 @njit(cache=True, nogil=True, fastmath=True)

@@ -140,7 +140,7 @@ class Rounds:
         """The pool, and its targets: the weighted outputs, then the probes if ramps are to be scored."""
         targets = self.weighted
         if self.candidates.swept:
-            noise = self.rng.integers(-127, 128, (len(targets), PROBES), dtype=np.int8)
+            noise = np.frombuffer(self.rng.bytes(len(targets) * PROBES), np.int8).reshape(-1, PROBES)
             targets = np.empty((len(noise), self.outputs + PROBES))
 
             def fill(rows: slice) -> None:

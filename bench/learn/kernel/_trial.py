@@ -73,13 +73,19 @@ class TrialFit:
         self.left_out_alone = self._left_out(1)
         self.typical_error = float(np.median(np.square(self.left_out_alone).sum(axis=1)))
         # Akaike's factor exp(2 p / n), for what was chosen with every sample in view.
-        knots = self.fit.indicators - count_directions(self.fit.expansion.derived)
-        # A knot was also chosen among the products, and a width is held back by its prior.
-        each_knot = CHOSEN_FREELY + AMONG_PRODUCTS * np.log(len(self.fit.ridge))
-        chosen = CHOSEN_UNDER_RIDGE * self.parameters + (UNDER_PRIOR * self.form.tuned if self.form else each_knot * knots)
+        chosen = CHOSEN_UNDER_RIDGE * self.parameters + self._choices()
         if self.stretch == 1:  # a sample's neighbours in time may share its noise, and then stand in for it
             chosen += (correlation_time(self.residual) - 1) * (self.parameters + chosen)
         self.error = self._validated() * np.exp(min(2 * chosen / len(self.residual), MOST_OPTIMISM))
+
+    def _choices(self) -> float:
+        """What the knots or the widths are worth, in parameters."""
+        if self.form is None:
+            knots = self.fit.indicators - count_directions(self.fit.expansion.derived)
+            return knots * (CHOSEN_FREELY + AMONG_PRODUCTS * np.log(len(self.fit.ridge)))
+        if not self.fit.indicators:  # a bare plane has passed no noise test, as the spline's constant has
+            return CHOSEN_FREELY * (self.parameters - 1)
+        return UNDER_PRIOR * self.form.tuned
 
     def _left_out(self, stretch: int) -> np.ndarray:
         """The residuals of fits without each stretch B of samples: (I - Q_B Q_B^T)^-1 r_B."""
@@ -97,7 +103,9 @@ class TrialFit:
         self._drop_own_bumps(Q, r, unexplained, np.sqrt(np.square(plain).mean(axis=0)))
         return max(plain, solved(), key=np.linalg.norm)
 
-    def _drop_own_bumps(self, Q: np.ndarray, r: np.ndarray, unexplained: np.ndarray, noise: np.ndarray) -> None:
+    def _drop_own_bumps(
+        self, Q: np.ndarray, r: np.ndarray, unexplained: np.ndarray, noise: np.ndarray
+    ) -> None:
         """Change each stretch's `r` and `unexplained` to those of a model without the bumps that are centred in it.
 
         Such a bump must go with its sample, whereas a ramp's knot would just move to a neighbour. What it gains

@@ -13,7 +13,9 @@ SAMPLES = 500  # each trial costs the cube of this
 MANY_INPUTS = 10  # from so many on, half as many samples again
 COARSE = 200  # samples for the first steps
 CLUSTERS = 2, 4, 8, 16  # of close samples: each takes one in so many of those around its seed
-WELL_EXPLAINED = 1.0  # of the value, for each sample: the error is then under a third of that without a kernel
+WELL_EXPLAINED = (
+    1.0  # of the value, for each sample: the error is then under a third of that without a kernel
+)
 SCATTER = 0.5  # how far the logarithms of a product's widths are expected to differ
 NO_SIGNAL = 1e12  # a ridge that leaves nothing of the kernel
 # The gain in the value that noise rarely gives an amplitude; each width adds Akaike's 2, up to ten.

@@ -81,23 +81,48 @@ class Partition:
         return self.replacing(old, self.centres[:0], self.offsets[:0])
 
 
-def rank(ZT: np.ndarray, gates: np.ndarray, biases: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+class Ranking(NamedTuple):
     """Each sample's domain, its second choice, and the first one's lead."""
-    n = ZT.shape[1]
-    first, second, lead = np.empty(n, dtype=np.int64), np.empty(n, dtype=np.int64), np.empty(n)
-    over_rows(lambda rows: loops.rank(ZT, gates, biases, first, second, lead, rows.start, rows.stop), n)
-    return first, second, lead
+
+    first: np.ndarray
+    second: np.ndarray
+    lead: np.ndarray
+
+    @classmethod
+    def empty(cls, samples: int) -> "Ranking":
+        return cls(np.empty(samples, np.int64), np.empty(samples, np.int64), np.empty(samples))
+
+
+def rank(ZT: np.ndarray, gates: np.ndarray, biases: np.ndarray) -> Ranking:
+    """For each column z of `ZT`, the domains with the least `gate . z + bias`."""
+    ranking = Ranking.empty(ZT.shape[1])
+    over_rows(lambda rows: loops.rank(ZT, gates, biases, *ranking, rows.start, rows.stop), ZT.shape[1])
+    return ranking
 
 
 def products(A: np.ndarray, B: np.ndarray, group: np.ndarray, weights: np.ndarray, groups: int) -> np.ndarray:
     """A'WB over the rows of each group."""
+    return sum_over_rows(lambda rows: _products(A[rows], B[rows], group[rows], weights[rows], groups), len(A))
+
+
+def _products(
+    A: np.ndarray, B: np.ndarray, group: np.ndarray, weights: np.ndarray, groups: int
+) -> np.ndarray:
+    sums = np.zeros((groups, A.shape[1], B.shape[1]))
+    loops.add_products(A, B, group, weights, sums)
+    return sums
+
+
+def _assigned(samples: Standardised, gates: np.ndarray, biases: np.ndarray) -> tuple[Ranking, np.ndarray]:
+    """`rank`, and each domain's moments, in one pass."""
+    ZT, A, weights = samples[:3]
+    ranking = Ranking.empty(len(A))
 
     def share(rows: slice) -> np.ndarray:
-        sums = np.zeros((groups, A.shape[1], B.shape[1]))
-        loops.add_products(A[rows], B[rows], group[rows], weights[rows], sums)
-        return sums
+        loops.rank(ZT, gates, biases, *ranking, rows.start, rows.stop)
+        return _products(A[rows], A[rows], ranking.first[rows], weights[rows], len(gates))
 
-    return sum_over_rows(share, len(A))
+    return ranking, sum_over_rows(share, len(A))
 
 
 def _boundary_gradient(shape: tuple[int, int], arguments: tuple, rows: slice) -> np.ndarray:
@@ -114,8 +139,7 @@ class Domains:
         self, samples: Standardised, partition: Partition, shrink: bool = True, **options: Any
     ) -> None:
         self.samples, self.partition, self.shrink = samples, partition, shrink
-        self.first, self.second, self.lead = rank(samples.ZT, *partition.gates())
-        self.moments = products(samples.A, samples.A, self.first, samples.weights, len(partition))
+        (self.first, self.second, self.lead), self.moments = _assigned(samples, *partition.gates())
         self.counts = np.bincount(self.first, minlength=len(partition))
         touching = np.eye(len(partition), dtype=bool)
         touching[self.first, self.second] = True
@@ -265,18 +289,17 @@ class Domains:
         (ZT, A, weights, _, intercept), partition = self.samples, self.partition
         n, d = partition.centres.shape
         centres, offsets, metric = partition.centres.copy(), partition.offsets.copy(), partition.metric
-        ranking, models = (self.first, self.second, self.lead), self.models.copy()
+        ranking, models = Ranking(self.first, self.second, self.lead), self.models.copy()
         history, free = np.zeros((n, 2 * d + 4)), np.zeros(models.shape[2])
         for step in range(steps):
             moved = metric.T @ ZT
             if step:
-                ranking = rank(moved, -2 * centres, np.vecdot(centres, centres) + offsets)
-                loops.regress(products(A, A, ranking[0], weights, n), intercept, self.ridge, free, models)
+                biases = np.vecdot(centres, centres) + offsets
+                ranking, moments = _assigned(self.samples._replace(ZT=moved), -2 * centres, biases)
+                loops.regress(moments, intercept, self.ridge, free, models)
             scale = start * (end / start) ** (step / steps)
-            arguments, stretch = (
-                (moved, A, weights, models, centres, *ranking, BAND * scale),
-                np.zeros((d, d)),
-            )
+            arguments = moved, A, weights, models, centres, *ranking, BAND * scale
+            stretch = np.zeros((d, d))
             sums = sum_over_rows(partial(_boundary_gradient, (n, 2 * d + 3), arguments), len(A))
             loops.descend(
                 sums, RATE * scale * min(1.0, 2 - 2 * step / steps), history, centres, offsets, stretch

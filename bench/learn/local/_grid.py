@@ -29,23 +29,12 @@ def grids(whole: Domains, most: int, splittable: Callable[[Domains], np.ndarray]
     while domains.error > PERFECT and (allowed := splittable(domains)).any():
         gains = np.zeros(order.shape)
         worst_output = np.einsum("ij,ij->j", domains.residual, domains.residual).argmax()
-        residual = domains.residual[:, worst_output]
+        residual = domains.residual[:, worst_output] * allowed[domains.first]
         sums = np.zeros((len(order), len(domains), 2, 7))
-        _best_cuts(
-            ordered,
-            order,
-            ends,
-            domains.first,
-            samples.weights,
-            residual * allowed[domains.first],
-            sums,
-            gains,
-        )
+        _best_cuts(ordered, order, ends, domains.first, samples.weights, residual, sums, gains)
         axes, places = np.nonzero(gains)
-        worth, cells = (
-            gains[axes, places] * np.take(shape, axes),
-            prod(shape),
-        )  # for each cell that a cut adds
+        cells = prod(shape)
+        worth = gains[axes, places] * np.take(shape, axes)  # for each cell that a cut adds
         room = min(most * cells / len(domains), max(2 * cells, 4))  # empty cells are pruned, and do not count
         for cut in np.argsort(-worth)[: np.count_nonzero(worth >= WORTH * worth.max(initial=0.0))]:
             j = axes[cut]
