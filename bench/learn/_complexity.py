@@ -109,12 +109,10 @@ def _by_criterion(scores: Sequence[Score], n: int) -> int:
         return -np.log(np.maximum(1 - parameters * time / n, TINY))
 
     independent = np.log(max(n, LEAST_SAMPLES)) * share(1.0)
-    correlated = np.log(np.maximum(n / time, LEAST_SAMPLES)) * share(
-        2 * time - 1
-    )  # fitting hides some correlation
-    ceiling = np.maximum(
-        independent, NOISE_DECAY * np.log(np.maximum(parameters, 1))
-    )  # all that a random walk gives
+    # Fitting hides about half of the correlation.
+    correlated = np.log(np.maximum(n / time, LEAST_SAMPLES)) * share(2 * time - 1)
+    # No noise gives more than a random walk does.
+    ceiling = np.maximum(independent, NOISE_DECAY * np.log(np.maximum(parameters, 1)))
     # A fit so close that it whitens correlated noise predicts the next sample no better than the noise does.
     surprise = n * (np.log([score.innovation for score in scores]) + WHITENING_PRICE * share(1.0))
     least, samples_for_one, most = CREDIBLE

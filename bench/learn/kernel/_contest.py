@@ -73,9 +73,8 @@ class Contest:
         base, form = _best_smooth(trials)
         if steps := _features.steps(base, self.free):
             trials.append(self._smooth(replace(form, derived=(*form.derived, *steps))))
-            if not ripple and (
-                ripple := _features.ripple(trials[-1], self.free)
-            ):  # the step may have hidden it
+            # The step may have hidden a ripple.
+            if not ripple and (ripple := _features.ripple(trials[-1], self.free)):
                 trials.append(self._smooth(replace(_best_smooth(trials)[1], ripple=ripple)))
         base, form = _best_smooth(trials)
         if (

@@ -116,9 +116,8 @@ def ripple(trial: TrialFit, columns: list[int], least: float = RIPPLE_SHARE) -> 
         # A ripple in friction turns over with the direction, and then averages to nothing.
         waves = [(*strongest_wave(X[:, column], y * sign, weights), y * sign) for sign in signs]
         cycles, share, y = max(waves, key=lambda wave: wave[1])
-        busy = np.ptp(np.quantile(X[:, column], [0.05, 0.95])) / np.ptp(
-            X[:, column]
-        )  # the range less its tails
+        # The share of the range that is left without its tails.
+        busy = np.ptp(np.quantile(X[:, column], [0.05, 0.95])) / np.ptp(X[:, column])
         if cycles * busy >= LEAST_CYCLES and share > least:
             least, best = share, (column, y)
     return best and (best[0], find_period(X[:, best[0]], best[1], weights))

@@ -18,6 +18,8 @@ CHOSEN_UNDER_RIDGE = 0.25
 UNDER_PRIOR = 0.5  # of a parameter: what a width is worth
 # Of log P. The best of P independent products would gain all of that, but products share their inputs.
 AMONG_PRODUCTS = 0.5
+# A bare plane has passed no noise test. With this its slopes need chi-squared over 10, about as a first knot does.
+UNTESTED_SLOPE = 4.0
 BY_NOISE = 5.0  # standard deviations: the most that a bump which was picked for its sample's noise takes up
 MOST_OPTIMISM = 3.0  # of that exponent: a residual that is correlated for longer is a clean fit's, not noise
 AS_EXACT = 1e-14  # errors below this differ by rounding, so the smaller model wins
@@ -83,8 +85,8 @@ class TrialFit:
         if self.form is None:
             knots = self.fit.indicators - count_directions(self.fit.expansion.derived)
             return knots * (CHOSEN_FREELY + AMONG_PRODUCTS * np.log(len(self.fit.ridge)))
-        if not self.fit.indicators:  # a bare plane has passed no noise test, as the spline's constant has
-            return CHOSEN_FREELY * (self.parameters - 1)
+        if not self.fit.indicators:
+            return UNTESTED_SLOPE * (self.parameters - 1)
         return UNDER_PRIOR * self.form.tuned
 
     def _left_out(self, stretch: int) -> np.ndarray:

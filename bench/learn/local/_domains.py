@@ -25,7 +25,6 @@ SEEN_BY_BOUNDARIES = 1.15
 CUT_IN_NOISE = 10  # samples' worth of error that the best cut explains of pure noise
 
 # Sharing slopes. Their excess is their variance among the domains, beyond the noise's, in units of the noise's.
-CHANCE_EXCESS = 0.5  # so much is put down to chance
 LEAST_EXCESS = 0.01  # leaves a shared slope a little freedom
 LEAST_FREEDOM = 0.1  # the share of the samples that is taken to be left for estimating the noise
 
@@ -209,7 +208,7 @@ class Domains:
         excess = np.einsum("ki,kio,kio->i", precision, slopes, slopes) / noise / (len(self) - 1) - 1
         excess[0] = np.inf  # the intercept is free
         return (
-            precision.mean(axis=0) / np.maximum(excess - CHANCE_EXCESS, LEAST_EXCESS)
+            precision.mean(axis=0) / np.maximum(excess, LEAST_EXCESS)
             if excess.min() < 1 or self.partition.cuts
             else None
         )

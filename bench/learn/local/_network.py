@@ -289,9 +289,8 @@ class LocalLinearNetwork(Learner):
         domains = self._search(samples, scaling.spread[-Y.shape[1] :] * np.sqrt(unit), rng)
         error = domains.error * float(w.sum())
         self._error_budget = 2 * RENEWAL * error
-        expected = error * (
-            1 + 2 * domains.parameters / len(X)
-        )  # Mallows's allowance for having seen these rows
+        # Mallows's allowance for having seen these rows.
+        expected = error * (1 + 2 * domains.parameters / len(X))
         if only_if_better and expected >= self._summed_error(X, Y, w, scaling):
             return
 

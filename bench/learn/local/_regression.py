@@ -10,7 +10,6 @@ from . import _loops as loops
 
 # Ridges count in samples of a domain's own spread.
 SHRINKAGE = 3.0  # toward the neighbourhood's slopes, when local slopes gain nothing
-STIFF_SHRINKAGE = 0.1  # the same, where `stiffness` already holds the slopes that need it
 FAINT = 1e-6  # settles directions that no sample spans, in a model that only serves as a prior
 FAINTEST = 1e-10  # the same in a final model, which must reproduce exact data
 RIGID = 1e100  # leaves no slope
@@ -68,9 +67,8 @@ class Shrinkage:
         """The models as (domains, outputs, regressors), and their ridge. `moments` may stack several sets."""
         q = moments.shape[-1]
         own = moments.reshape(-1, q, q)
-        models = np.zeros(
-            (len(own), outputs, q - outputs)
-        )  # each `regress` takes them as prior and overwrites them
+        # Each `regress` takes these as its prior, and overwrites them.
+        models = np.zeros((len(own), outputs, q - outputs))
         ridge, free = RIGID if self.flat else FAINTEST, np.zeros(q - outputs)
         stiffness = free if self.stiffness is None else self.stiffness
         if self.neighbours is not None and len(self.neighbours) > 1:
@@ -84,6 +82,6 @@ class Shrinkage:
                 around_ridge += self.caution * around[:, 0, 0].mean()
             loops.regress(around, intercept, around_ridge, stiffness, models)
             error_left = loops.regress(own, intercept, FAINT, free, models.copy())
-            ridge += error_left * (SHRINKAGE if self.stiffness is None else STIFF_SHRINKAGE)
+            ridge += error_left * SHRINKAGE
         loops.regress(own, intercept, ridge, stiffness, models)
         return models, ridge

@@ -13,35 +13,33 @@ from .._cores import in_parallel
 from ._domains import LEAST_SAMPLES, PERFECT, Domains, Partition, Standardised
 from ._grid import grids
 
-SEARCH_SAMPLES = 30_000  # boundaries are placed on a draw of this many, or more for a large network
-GROWTH = 0.6  # the share of the domains that a stage splits
-WORTHWHILE = 0.08  # the least share of the domains that a round of merging must save
-STEP_KURTOSIS = 30  # of a residual that a few samples dominate
-PLENTY = 5000  # samples enough to give both ways of growing more time, and to move a grid's boundaries
-BEHIND = 0.8  # the log ratio of errors, times the root of the size, at which a way of growing is given up
-WILD = 2.0  # a ratio of held-out errors that chance does not explain
-NEGLIGIBLE = 0.003  # a held-out error, as a share of that of one model
-CAUTIONS = (0.003, 0.03, 0.3)  # tried in turn; see `Shrinkage`
-
-AT_ONCE = 8  # as published, one domain in so many is split between two refits
+# As published.
+AT_ONCE = 8  # one domain in so many is split between two refits
 K_MEANS_STEPS = 30  # two or three centres settle long before
+
+# Growing.
+SEARCH_SAMPLES = 30_000  # boundaries are placed on a draw of this many, or more for a large network
 SAMPLES_PER_PARAMETER = 6  # in that draw
+GROWTH = 0.6  # the share of the domains that a stage splits
+NOISE_SHARE = 0.8  # of the well-fitting domains' error, which splitting is not expected to lower
+BEHIND = 0.8  # the log ratio of errors, times the root of the size, at which a way of growing is given up
+PLENTY, FAR_BEHIND = 5000, 4.0  # the same from so many samples on, where the slower way more often catches up
+COMPARABLE = 4  # domains, below which neither way has shown what it can do
+
+# Moving boundaries.
 STEPS = 2, 6  # the least and the most steps of descent in a stage; more where the draw saves time
 POLISHING, MENDING = 6, 2  # as many times those, for the chosen stage and after removing domains
-GENTLE = 0.6  # the size of the steps that mend
+STEP_KURTOSIS = 30  # of a residual that a few samples dominate
 SHARPENING = 12, 0.7, 0.03  # steps, and their first and last size, that close in on a step of the target
-PATIENCE = 2  # failed sharpenings, after which a heavy tail is taken for outliers
+STALLED = 0.7  # of the error: a stage leaves less of a smooth target's, so there may be a step
+YIELDED = 0.8  # of the error: sharpening leaves less at a step, but not where outliers only look like one
+PATIENCE = 2  # sharpenings that yield nothing, after which a heavy tail is taken for outliers
 FREED = 4  # samples' worth of error that each new degree of freedom must gain: twice Akaike's price
-NOISE_SHARE = 0.8  # of the well-fitting domains' error, which splitting is not expected to lower
-MANY_REGRESSORS = 5  # with more, some slopes are likely to be alike everywhere
 
-# Ratios of errors.
-STALLED = 0.7  # a stage leaves more: smooth targets fall faster, so there may be a step
-YIELDED = 0.8  # sharpening leaves less
-FINER_PAYS = 0.95  # a finer stage with shared slopes leaves less
-# Removing domains needs no mending below the first, and is undone above the second.
-HARMLESS, HARMFUL = 1.02, 1.08
-MENDABLE = 30  # domains' worth of error: a removal that adds more is beyond mending
+# Stepping back.
+WORTHWHILE = 0.08  # the least share of the domains that a round of merging must save
+WILD = 2.0  # a ratio of held-out errors that chance does not explain
+CAUTIONS = (0.003, 0.03, 0.3)  # tried in turn; see `Shrinkage`
 
 _held_out = attrgetter("held_out_error")
 
@@ -117,19 +115,18 @@ def refined(samples: Standardised, limits: Limits, rng: np.random.Generator) -> 
     ladders = [_grow(whole, limits, len(draw.A) / n, steps)]
     if samples.intercept and len(samples.ZT) > 1:
         ladders.append(grids(whole, limits.max_models, lambda d: limits.splittable(d, len(draw.A) / n)))
-    stages = _race(ladders, whole, BEHIND if n < PLENTY else 5 * BEHIND)
+    stages = _race(ladders, whole, BEHIND if n < PLENTY else FAR_BEHIND)
     scores = [flat.score, *in_parallel(lambda stage: on_all(stage).score, stages, n)]
     best = choose(scores, n)
     if best == 0:
         return flat
 
     domains = stages[best - 1]
-    if not domains.partition.cuts or n >= PLENTY:
-        domains = _polished(domains, POLISHING * steps, 1.0)
+    domains = _polished(domains, POLISHING * steps)
     domains = _stiffened(on_all(_simplified(domains, on_all, flat, steps)))
     for stage in stages[best:] if domains.shrinkage.stiffness is not None else ():
         finer = _stiffened(on_all(stage))  # shared slopes leave samples for more domains
-        if finer.held_out_error > FINER_PAYS * domains.held_out_error:
+        if finer.held_out_error >= domains.held_out_error:
             break
         domains = finer
     return _steadied(
@@ -144,7 +141,7 @@ def _steadied(
     held-out `errors` are given, while they are.
     """
     on_a_path = len(domains) > 1 and 2 * np.count_nonzero(np.diff(domains.first)) < len(domains.first)
-    tame = np.clip(WILD * domains.error, NEGLIGIBLE * errors[0], errors[0])
+    tame = min(WILD * domains.error, errors[0])
     if not on_a_path or domains.held_out_error <= tame or not revisits(domains.samples.ZT):
         return domains
     smaller = (_stiffened(on_all(stage)) for stage in stages[int(np.argmin(errors)) :][::-1])
@@ -166,14 +163,7 @@ def _simplified(domains: Domains, on_all: Callable[[Domains], Domains], flat: Do
             fewer = simplify(domains, 2 * domains.parameters / len(domains) * (domains.error + PERFECT))
             if len(fewer) > (1 - WORTHWHILE) * len(domains):
                 break
-            if (
-                HARMLESS * domains.error + PERFECT
-                < fewer.error
-                < (1 + MENDABLE / len(domains)) * domains.error
-            ):
-                fewer = _polished(fewer, MENDING * steps, GENTLE)
-            if fewer.error > HARMFUL * domains.error + PERFECT:
-                break
+            fewer = _polished(fewer, MENDING * steps)
             score = score or on_all(domains).score
             rivals = [flat.score, on_all(fewer).score, score]
             if choose(rivals, n) == 2:
@@ -194,7 +184,7 @@ def _race(ladders: list[Iterator[Domains]], whole: Domains, slack: float) -> lis
         climbs[ladder].append(stage)
         stages.append(stage)
         size = min(len(climb[-1]) for climb in climbs.values())
-        if len(climbs) > 1 and size >= 4:
+        if len(climbs) > 1 and size >= COMPARABLE:
             free, grid = (
                 np.interp(np.log(size), *np.log([(len(s), s.error + PERFECT) for s in climb]).T)
                 for climb in climbs.values()
@@ -209,12 +199,7 @@ def _race(ladders: list[Iterator[Domains]], whole: Domains, slack: float) -> lis
 def _stiffened(domains: Domains) -> Domains:
     """With one slope for each input that acts alike everywhere, if held-out folds reward it."""
     samples = domains.samples
-    promising = domains.partition.cuts or samples.regressors > MANY_REGRESSORS or len(samples.A) >= PLENTY
-    if (
-        len(domains) == 1
-        or not (promising and samples.intercept)
-        or (stiffness := domains.stiffness()) is None
-    ):
+    if len(domains) == 1 or not samples.intercept or (stiffness := domains.stiffness()) is None:
         return domains
     return min(domains, Domains(samples, domains.partition, stiffness=stiffness), key=_held_out)
 
@@ -229,35 +214,29 @@ def _cautious(domains: Domains) -> Domains:
 
 
 def _grow(domains: Domains, limits: Limits, share: float, steps: int) -> Iterator[Domains]:
-    """Ever finer networks, from one model up to the limits."""
-    before, patience = 0, PATIENCE
-    while len(domains) > before:
-        if before:
-            yield domains
-        before, allowed = len(domains), limits.splittable(domains, share)
-        room = min(limits.max_models - before, ceil(GROWTH * before), allowed.sum())
-        if room and domains.error > PERFECT:
-            errors = domains.errors()
-            noise = np.sort(errors / domains.counts)[before // 4]  # the error of the domains that fit well
-            chosen = np.argsort(np.where(allowed, NOISE_SHARE * noise * domains.counts - errors, np.inf))[
-                :room
-            ]
-            finer = domains.split(chosen).refined(steps).pruned(LEAST_SAMPLES)
-            stalled, domains = finer.error > STALLED * domains.error, finer
-            if stalled and patience and finer.kurtosis > STEP_KURTOSIS:
-                domains = _sharpened(finer)
-                patience -= (
-                    domains.error > YIELDED * finer.error
-                )  # outliers look like a step, but do not yield
+    """Ever finer networks, from one model up to the limits. A stage splits those whose error is most above noise."""
+    patience = PATIENCE
+    while domains.error > PERFECT:
+        size, allowed, errors = len(domains), limits.splittable(domains, share), domains.errors()
+        room = min(limits.max_models - size, ceil(GROWTH * size), allowed.sum())
+        if not room:
+            return
+        noise = np.sort(errors / domains.counts)[size // 4]  # the error of the domains that fit well
+        excess = np.where(allowed, errors - NOISE_SHARE * noise * domains.counts, -np.inf)
+        finer = domains.split(np.argsort(-excess)[:room]).refined(steps).pruned(LEAST_SAMPLES)
+        stalled, domains = finer.error > STALLED * domains.error, finer
+        if stalled and patience and finer.kurtosis > STEP_KURTOSIS:
+            domains = _better(finer, finer.refined(*SHARPENING))
+            patience -= domains.error > YIELDED * finer.error
+        if len(domains) <= size:
+            return
+        yield domains
 
 
-def _polished(domains: Domains, steps: int, start: float) -> Domains:
-    """With the boundaries settled. Never worse than before."""
-    return _sharpened(_better(domains, domains.refined(steps, start, start / 2)))
-
-
-def _sharpened(domains: Domains) -> Domains:
-    """Where the target has a step, a few samples on its wrong side make most of the error: move finely."""
+def _polished(domains: Domains, steps: int) -> Domains:
+    """With the boundaries settled, by steps that end half as long as they begin. Never worse than before."""
+    domains = _better(domains, domains.refined(steps, 1.0, 0.5))
+    # Where the target has a step, a few samples on its wrong side make most of the error: move finely.
     return _better(domains, domains.refined(*SHARPENING)) if domains.kurtosis > STEP_KURTOSIS else domains
 
 
