@@ -244,6 +244,28 @@ def reluctance_torque(rng: Generator) -> Split:
     return _split(rng, X, 0.03 * current**2 * np.sin(8 * angle) / (1 + 0.08 * current * aligned), 0.1)
 
 
+def cutting_force(rng: Generator) -> Split:
+    """Kienzle's law, from depth, feed, speed and wear, with noise in proportion to the force."""
+    depth, feed, speed, wear = (X := _box(rng, 800, (0.2, 5), (0.03, 0.5), (50, 400), (0, 0.4))).T
+    force = 1800 * depth * feed**0.75 * (speed / 100) ** -0.12 * (1 + 1.2 * wear)
+    return _split(rng, X, force, 0.02 * force)
+
+
+def tyre_force(rng: Generator) -> Split:
+    """A driven wheel's pull, which peaks at a small slip and is shared with the slip to the side."""
+    slip, side, load = (X := _box(rng, 2000, (-0.5, 0.5), (-0.2, 0.2), (1, 6))).T
+    both = np.hypot(slip, side)
+    grip = np.sin(1.6 * np.arctan((14 - load) * both)) * load * (1.1 - 0.03 * load)
+    return _split(rng, X, grip * slip / both, 0.05)
+
+
+def cable_tension(rng: Generator) -> Split:
+    """One cable of a hanging platform, which goes slack in a part of the workspace."""
+    x, y, ax, ay, mass = (X := _box(rng, 3000, (0.2, 1.8), (0.3, 1.5), (-6, 6), (-4, 4), (1, 4))).T
+    pull = mass * np.hypot(x, y) * ((9.81 + ay) * (2 - x) - ax * y) / (2 * y)
+    return _split(rng, X, np.maximum(pull, 0), 0.3)
+
+
 def _sarcos(folder: Path, joint: int) -> Split:
     table = loadmat(folder / "sarcos" / "sarcos_inv_test.mat")["sarcos_inv_test"]
     return _blocks(table[:, :21], table[:, 20 + joint], np.arange(len(table)) // 100 % 4 == 3)
@@ -284,6 +306,8 @@ DEVELOPMENT: Half = (
         stribeck_friction,
         geared_friction,
         motor_efficiency,
+        reach_of_an_arm,
+        resonance,
     ],
     [sarcos_joint_1, emps_force, cogging_lap],
 )
@@ -295,7 +319,6 @@ HELD_OUT: Half = (
         pump_with_relief_valve,
         pipe_friction,
         circuit_phase,
-        reach_of_an_arm,
         magnet_force,
         backlash,
         ripple_with_dropouts,
@@ -303,9 +326,11 @@ HELD_OUT: Half = (
         screw_error,
         many_channels,
         gear_pump_torque,
-        resonance,
         valve_flow,
         reluctance_torque,
+        cutting_force,
+        tyre_force,
+        cable_tension,
     ],
     [sarcos_joint_4],
 )

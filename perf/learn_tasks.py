@@ -1,4 +1,4 @@
-"""SupportVectorLS() beside three tuned peers on 30 tasks, and how far each learner overshoots inside its range.
+"""SupportVectorLS() beside three tuned peers on 37 tasks, and how far each learner overshoots inside its range.
 
 python -m perf.learn_tasks [--half development|held-out] [--peers FILE]
 """
@@ -26,10 +26,10 @@ LSSVM_ROWS = 1500
 
 
 def measured(fit: Callable, task: Split) -> tuple[float, float]:
-    """The test RMSE, and the seconds of fitting: the wall clock's, or on a busy computer the CPU's fewer."""
-    wall, cpu = time.perf_counter(), time.process_time()
+    """The test RMSE, and the seconds of fitting, by the wall clock."""
+    start = time.perf_counter()
     predict = fit(task.X_train, task.y_train)
-    seconds = min(time.perf_counter() - wall, time.process_time() - cpu)
+    seconds = time.perf_counter() - start
     return task.rmse(predict(task.X_test)), seconds
 
 

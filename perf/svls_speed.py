@@ -37,7 +37,7 @@ def fastcan(K: np.ndarray, y: np.ndarray, size: int) -> np.ndarray:
 
 def race(name: str, task: Split, model: SupportVectorLS, kernel: Kernel, repeats: int) -> Iterator[tuple]:
     X, y, Z, _ = task
-    ours = best_time(partial(model.fit, X, y), 20)
+    ours = best_time(partial(model.fit, X, y), 50)
     yield name, "SupportVectorLS", 1e3 * ours, 1.0, np.std(y - model.predict(X)), task.rmse(model.predict(Z))
     for peer, select in (("OMP", omp), ("fastcan", fastcan)):
         picks = []
@@ -55,7 +55,7 @@ def race(name: str, task: Split, model: SupportVectorLS, kernel: Kernel, repeats
 def fits() -> Iterator[tuple]:
     for name, task, gamma in (("Mackey-Glass", chaos(1000), 5.0), ("Friedman 1", friedman(1000), 0.3)):
         model = SupportVectorLS(gamma=gamma, max_indicators=64, significance=None)
-        yield from race(f"Gaussian, {name}, 1,000 x 64", task, model, partial(rbf_kernel, gamma=gamma), 5)
+        yield from race(f"Gaussian, {name}, 1,000 x 64", task, model, partial(rbf_kernel, gamma=gamma), 50)
     model = SupportVectorLS("spline", max_indicators=200, significance=None)
     yield from race("Spline, motor, 5,000 x 200", motor(5000), model, spline_kernel, 1)
 

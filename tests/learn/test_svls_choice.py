@@ -28,6 +28,16 @@ KINDS = {
         lambda a, b: np.tanh(np.log(a * b) / 2),
         0.015,
     ),
+    "skewed inputs": (
+        lambda rng, n: rng.exponential(size=(n, 2)),
+        lambda a, b: a * b / (a * b + 0.05 + 0.1 * a**2),
+        0.009,
+    ),
+    "a curved ridge": (
+        lambda rng, n: rng.uniform(0.5, 2, (n, 3)),
+        lambda a, b, c: np.exp(-30 * np.log(a * np.sqrt(b * c) / 1.4) ** 2),
+        0.012,
+    ),
     "a kink across inputs": (uniform(4), lambda a, b, c, d: np.clip(3 * a - 2 * b + c, -1, 1) + d, 0.02),
 }
 
@@ -68,6 +78,26 @@ def test_a_per_cent_of_wild_samples_changes_nothing(sizes):
     assert rms(model.predict(X) - truth) < 0.008
     truth[5] += 50
     assert rms(model.partial_fit(X[:100], truth[:100]).predict(X[6:]) - truth[6:]) < 0.008
+
+
+@pytest.mark.parametrize(("samples", "seed"), [(400, 1), (400, 2), (400, 3), (2000, 0)])
+def test_gaussians_that_could_follow_the_spikes_do_not_hide_them(samples, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-2, 2, (samples, 3))
+    truth = X[:, 0] / np.sqrt(1 + 0.6 * X[:, 0] ** 2 + 0.1 * X[:, 1] ** 2)
+    y = truth + 0.02 * rng.normal(size=samples)
+    y[::100] += rng.normal(0, 8, samples // 100)
+    assert rms(SupportVectorLS().fit(X, y).predict(X) - truth) < 0.01
+
+
+@pytest.mark.parametrize("seed", [0, 3, 6, 7])
+def test_of_few_samples_a_fit_through_all_of_them_does_not_win(seed):
+    rng = np.random.default_rng(seed)
+    X, Z = rng.uniform(-1, 1, (2, 100, 3))
+    y, truth = ((2 + P[:, 1]) * np.sign(P[:, 0]) + P[:, 0] * np.exp(P[:, 2]) for P in (X, Z))
+    model = SupportVectorLS().fit(X, y + 0.03 * rng.normal(size=100))
+    assert model.n_indicators_ < 50
+    assert np.median(abs(model.predict(Z) - truth)) < 0.15
 
 
 def test_samples_beside_a_jump_or_in_strong_noise_are_not_wild():

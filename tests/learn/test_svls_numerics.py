@@ -117,7 +117,7 @@ def test_one_at_a_time_equals_brute_force(kernel, algorithm):
 
 
 @pytest.mark.parametrize("shape", ["rbf", "matern"])
-def test_the_likelihood_gradient_matches_differences(shape):
+def test_the_likelihood_gradient_and_information_match_differences(shape):
     rng = np.random.default_rng(0)
     X, Y = rng.random((60, 3)), rng.normal(size=(60, 2))
     products = kernel_for(f"{shape}(0, 1) * periodic(2, period=0.4) + additive(1)", X)
@@ -126,9 +126,21 @@ def test_the_likelihood_gradient_matches_differences(shape):
     )
     theta = rng.normal(size=7)
     slopes = [
-        (evidence.at(theta + step).value - evidence.at(theta - step).value) / 2e-6 for step in 1e-6 * np.eye(7)
+        (evidence.at(theta + step).value - evidence.at(theta - step).value) / 2e-6
+        for step in 1e-6 * np.eye(7)
     ]
     assert_allclose(evidence.derivatives(evidence.at(theta))[0], slopes, rtol=1e-4, atol=1e-5)
+
+    def covariance(theta):
+        return sum(evidence.at(theta).parts) + np.diag(evidence.noise)
+
+    inverse = np.linalg.inv(covariance(theta))
+    P = inverse - np.outer(inverse.sum(axis=0), inverse.sum(axis=0)) / inverse.sum()
+    u = P @ Y * np.sqrt(59 / np.vdot(Y, P @ Y))
+    q = np.array([(covariance(theta + h) - covariance(theta - h)) / 2e-6 @ u for h in 1e-6 * np.eye(7)])
+    along = np.einsum("io,kio->k", u, q)
+    information = 2 * (np.einsum("kio,ij,ljo->kl", q, P, q) - np.outer(along, along) / 59 + evidence.prior)
+    assert_allclose(evidence.derivatives(evidence.at(theta))[1], information, rtol=1e-4, atol=1e-5)
 
 
 @given(seeds, st.floats(3, 80), st.sampled_from([(1, 0, 0), (1, 0.3, 0.1), (0.4, 1, 0.2), (0.5, 0.2, 1)]))

@@ -1,8 +1,9 @@
 """The candidate indicators of a training set: every product of the kernel, centred on every sample."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from operator import call
+from typing import Any
 
 import numpy as np
 
@@ -138,12 +139,13 @@ class Candidates:
         self, ids: np.ndarray, weights: np.ndarray, vectors: np.ndarray, gram: np.ndarray
     ) -> np.ndarray:
         """Write the weighted Gram matrix of `ids` into `gram`, and return their products with `vectors`."""
-        knots, jobs = np.full((2, len(ids)), -1), []
+        knots = np.full((2, len(ids)), -1)
+        jobs: list[Callable[[], Any]] = []
         for p, part, samples in self.by_product(ids):
             jobs.append(partial(self.ramps(p).correlate, samples, vectors))
             for factor in self.products[p]:
                 knots[[*self.axes].index(factor.column), part] = samples
-        jobs.append(partial(self._on(*self.axes).gram, weights, *knots, gram))
+        jobs.append(partial(self._on(*self.axes).gram, weights, knots[0], knots[1], gram))
         _, *products = in_parallel(call, jobs[::-1], len(self.X))  # the longest first
         return np.vstack(products[::-1])
 

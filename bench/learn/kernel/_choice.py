@@ -9,6 +9,7 @@ import numpy as np
 from .._coverage import TAME, Coverage, overshoot
 from . import _derived
 from ._contest import WITHIN_REACH, Contest
+from ._features import placed_anew
 from ._fitting import FitOptions, KernelFit, fit_formula
 from ._noise import held_out, in_time_order
 from ._problem import Observations
@@ -25,6 +26,7 @@ MOST_SCREENINGS = 3  # gross wild samples hide lesser ones
 # No tuning is trusted once wild samples add this to the mean squared error, counted in its 90 % quantile.
 # Of normal noise, that is 0.4 variances.
 SPOILT = 0.15
+TELLS = 0.003  # of a finished model's error: a rival that explains less of it is not worth finishing too
 POLISHED = 150  # indicators; in a larger smooth model, exchanging them costs seconds and gains nothing
 
 
@@ -43,16 +45,21 @@ def choose(data: Observations, options: FitOptions, rng: np.random.Generator) ->
 
     def finished(trial: TrialFit) -> KernelFit:
         fit, thorough = trial.fit, trial.form is None or trial.fit.indicators <= POLISHED
-        if not thorough and (seen != spikes).all() and options.max_indicators <= TRIAL_INDICATORS:
+        derived = placed_anew(trial)
+        unchanged = (seen != spikes).all() and derived is fit.expansion.derived
+        if unchanged and not thorough and options.max_indicators <= TRIAL_INDICATORS:
             return fit
         care = replace(options, thorough=thorough)
-        return fit_formula(fit.formula, fit.expansion.derived, data, care, rng, fit.expansion, fit)
+        return fit_formula(fit.formula, derived, data, care, rng, fit.expansion, fit)
 
     # With many more samples than the trials had, the best of the other family may overtake.
-    rival = next(trial for trial in trials if (trial.form is None) != (best.form is None))
-    if n > 2 * TRIAL_ROWS and rival.error < WITHIN_REACH * best.error:
-        return min(finished(best), finished(rival), key=partial(_akaike, data)), spikes
-    return finished(best), spikes
+    fit, rival = (
+        finished(best),
+        next(trial for trial in trials if (trial.form is None) != (best.form is None)),
+    )
+    if n > 2 * TRIAL_ROWS and rival.error < WITHIN_REACH * best.error and _knows_more(rival.fit, fit, data):
+        return min(fit, finished(rival), key=partial(_akaike, data)), spikes
+    return fit, spikes
 
 
 def _trials(
@@ -104,8 +111,19 @@ def _wild_by(trial: TrialFit, data: Observations, seen: np.ndarray) -> np.ndarra
     return wild(trial.fit.expansion, data, residual)
 
 
+def _knows_more(rival: KernelFit, fit: KernelFit, data: Observations) -> bool:
+    """Whether mixing in some of `rival` would lower the error of `fit`.
+
+    With r the residual and d the difference of the two, the best mixture gains (r . d)^2 / |d|^2.
+    """
+    scale, fitted = np.sqrt(data.weights)[:, None] / data.output_spread(), fit.expansion.predict(data.X)
+    r, d = (data.Y - fitted) * scale, (rival.expansion.predict(data.X) - fitted) * scale
+    return bool(np.vdot(r, d) > np.sqrt(TELLS * np.vdot(r, r) * np.vdot(d, d)))
+
+
 def _akaike(data: Observations, fit: KernelFit) -> float:
     """The expected error of a model with far fewer indicators than samples."""
     squares = np.square((data.Y - fit.expansion.predict(data.X)) / data.output_spread()).sum(axis=1)
     parameters = fit.indicators * (1 if fit.ridge.any() else 1 + CHOSEN_FREELY)
+    parameters += _derived.count_directions(fit.expansion.derived) * data.X.shape[1]
     return float(data.weights @ squares * np.exp(2 * parameters / len(squares)))

@@ -3,6 +3,7 @@
 1. Piecewise-linear terms, Gaussians, and Gaussians on inputs whose long tails are drawn in.
 2. The Gaussians that did best, changed as their residuals suggest: with a period, with steps along single inputs,
    and as the rougher Matern kernel. Beside that, soft steps along directions across the inputs.
+3. If those steps win: the same with a logarithm of each input beside it, which lets them follow a curved edge.
 
 The trials of the first stage run side by side, and so do the two lines of the second.
 """
@@ -26,6 +27,7 @@ WITHIN_REACH = 2.0  # the ratio of mean squared errors that a change of detail c
 RICH = 40  # parameters; a smooth model with fewer gains nothing from a rougher kernel
 # The share of a spline's curve in one wave that shows a period, even if the spline fits badly.
 PLAIN_RIPPLE = 0.3
+MOST_BENT = 4  # inputs; with more, twice the entries in each direction cost seconds and gain little
 WORTH_GROWING = 1.1  # the ratio of errors by which doubling the soft steps must pay
 
 Job = Callable[[], TrialFit]
@@ -56,9 +58,17 @@ class Contest:
         """All trials, the best first."""
         if min(map(by_error, first)) < WITHIN_REACH * AS_EXACT:
             return sorted(first, key=by_error)
-        across = partial(self._across_inputs, _best_smooth(first)[1], min(map(by_error, first)))
-        jobs = partial(self._refined, first), across
-        return sorted(chain(first, *in_parallel(call, jobs)), key=by_error)
+        scaling = _best_smooth(first)[1]
+        across = partial(self._across_inputs, scaling, min(map(by_error, first)))
+        trials = sorted(
+            chain(first, *in_parallel(call, [partial(self._refined, first), across])), key=by_error
+        )
+        if trials[0].directions is not None and 0 < len(scaling.kept) <= MOST_BENT:
+            bent = (_features.bent(self.data.X, column) for column in scaling.kept)
+            trials += self._across_inputs(
+                replace(scaling, derived=(*scaling.derived, *bent)), trials[0].error
+            )
+        return sorted(trials, key=by_error)
 
     def _refined(self, first: list[TrialFit]) -> list[TrialFit]:
         """Smooth trials, each a change to the best so far. An unfitted ripple would blur a step's place."""
@@ -108,7 +118,7 @@ class Contest:
     def _across_inputs(self, scaling: Smooth, to_beat: float) -> list[TrialFit]:
         """Soft steps along fitted directions, in growing numbers while they gain and keep up with the other trials.
 
-        Long tails are drawn in first, if they are in `scaling`.
+        The directions run over the columns of `scaling`, the derived ones too.
         """
         if len(self.free) < 2 or not self.options.fit_intercept:
             return []

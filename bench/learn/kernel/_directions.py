@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_solve, lapack
+from scipy.linalg import cho_solve, lapack, solve_triangular
 
 from .._statistics import EXACT, mean_and_spread
 from ._algebra import cholesky, inverse_from
@@ -96,9 +96,11 @@ class _Descent:
         offered[-1] = -np.vecdot(
             self.Z[rng.integers(len(self.Z), size=offered.shape[1]), :-1], offered[:-1].T
         )
-        S = np.tanh(self.Z @ offered) * self.root
-        S -= self.H @ cho_solve((self.factor, False), self.H.T @ S)
-        gains = np.square(S.T @ self.residual).sum(axis=1) / (np.einsum("ij,ij->j", S, S) + self.noise)
+        S = np.tanh(self.Z @ offered)
+        S *= self.root
+        inside = solve_triangular(self.factor, self.H.T @ S, trans="T", check_finite=False)
+        outside = abs(np.einsum("ij,ij->j", S, S) - np.einsum("ij,ij->j", inside, inside))
+        gains = np.square(S.T @ self.residual).sum(axis=1) / (outside + self.noise)
         best = gains.reshape(count, OFFERED).argmax(axis=1) + OFFERED * np.arange(count)
         self._accept(np.hstack([self.W, offered[:, best]]))
 

@@ -1,7 +1,9 @@
 """What trial fits reveal about the inputs: long tails, steps and periods."""
 
+from dataclasses import replace
+
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import least_squares, minimize
 
 from .._statistics import TINY, long_tailed
 from . import _derived
@@ -14,12 +16,14 @@ QUANTILES = 500  # stand for all samples in fitting a tail
 KNEES = 2.0 ** np.arange(-12, 2)  # widths to try, in interquartile ranges
 IN_THE_KNEE = 3  # samples
 SKEWED = 4.0  # one side of the median over the other; exponential samples have about 9
+BEND = 0.25  # of an input's range: the width of a knee at its lower end that bends all of the range
 STEP_GAIN = 0.05  # the least share of the error that a step must explain
 STEP_SIGNIFICANCE = 25.0  # and in samples' worth of error: the best of many useless steps explains about 12
 WIDEST_STEP = 0.1  # the share of the samples within its width; Gaussians follow a wider one
 STEP_TRIES = 40  # place it to a hundredth of its width
 SHARP = 8.0  # widths to the nearest sample, at which tanh is 1 to six places
 MOST_STEPS = 3
+PLACINGS = 4  # Gauss-Newton steps, from within a width of the right place
 LEAST_CYCLES = 3.0  # Gaussians follow fewer
 RIPPLE_SHARE = 0.05  # of the variance along its input, that the strongest wave must explain
 RIPPLE_SIGNIFICANCE = 40.0  # and in samples' worth of that variance: the strongest wave of noise has about 20
@@ -44,6 +48,12 @@ def drawn_in(X: np.ndarray, column: int) -> np.ndarray | None:
     misfit[:, :-1][(widths[:, 0] < spacing)[:, :-1]] = np.inf
     centre, width = np.unravel_index(misfit.argmin(), misfit.shape)
     return _derived.of_one(X.shape[1], column, centres[centre].item(), widths[width].item(), Bend.ASINH)
+
+
+def bent(X: np.ndarray, column: int) -> np.ndarray:
+    """Nearly a logarithm of the input. Weighted sums of such columns and the plain ones follow a product of powers."""
+    x = X[:, column]
+    return _derived.of_one(X.shape[1], column, x.min(), BEND * np.ptp(x), Bend.ASINH)
 
 
 def steps(trial: TrialFit, columns: list[int]) -> list[np.ndarray]:
@@ -92,6 +102,34 @@ def _best_step(trial: TrialFit, x: np.ndarray, least: float) -> tuple[float, flo
         centre = 0.0 if below < 0 < above else (below + above) / 2
         width = min(centre - below, above - centre) / SHARP
     return -best.fun, centre, width
+
+
+def placed_anew(trial: TrialFit) -> np.ndarray:
+    """The trial's derived inputs, with the steps where they suit the model that they are now part of.
+
+    A step was placed beside a model that had tried to follow it. This minimises |(I - Q Q^T) r|^2 over each step's
+    shift and steepness, where r is the residual with the weights held and Q Q^T stands for refitting them.
+    """
+    model, (X, Y, _), Q = trial.fit.expansion, trial.data, trial.basis
+    rows = np.flatnonzero(model.derived[:, -1] == Bend.TANH)
+    if trial.form is None or not len(rows):
+        return model.derived
+
+    def moved(changes: np.ndarray) -> np.ndarray:
+        derived, (shifts, log_factors) = model.derived.copy(), changes.reshape(2, -1)
+        derived[rows, :-1] *= np.exp(log_factors)[:, None]
+        derived[rows, -2] += shifts
+        return derived
+
+    def misfit(changes: np.ndarray) -> np.ndarray:
+        r = Y - replace(model, derived=moved(changes)).predict(X)
+        r *= trial.posterior.root_weights / trial.posterior.spread
+        return (r - Q @ (Q.T @ r)).ravel()
+
+    unmoved = np.zeros(2 * len(rows))
+    best = least_squares(misfit, unmoved, bounds=(-1, 1), max_nfev=PLACINGS)
+    gain = 1 - 2 * best.cost / (np.square(misfit(unmoved)).sum() + TINY)
+    return moved(best.x) if gain * len(X) > 2 * len(unmoved) else model.derived  # Akaike's price
 
 
 def ripple(trial: TrialFit, columns: list[int], least: float = RIPPLE_SHARE) -> tuple[int, float] | None:

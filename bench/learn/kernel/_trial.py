@@ -70,7 +70,8 @@ class TrialFit:
         self.posterior = Posterior(self.fit.expansion, self.fit.ridge, self.data, self.fit.smoothing)
         self.residual, self.basis = self.posterior.residual, self.posterior.basis
         if self.directions is not None:
-            self.basis = np.hstack([self.basis, self.directions])
+            beyond = self.directions - self.basis @ (self.basis.T @ self.directions)
+            self.basis = np.hstack([self.basis, beyond])
         self.parameters = float(np.vdot(self.basis, self.basis))
         self.left_out_alone = self._left_out(1)
         self.typical_error = float(np.median(np.square(self.left_out_alone).sum(axis=1)))
