@@ -9,7 +9,8 @@ from ._evidence import FAILED, Evidence, Likelihood
 from ._formula import SHAPED, Product
 
 # First guesses, all as natural logarithms.
-AMPLITUDES = FAINT, CLEAR, NEARLY_EXACT = 0.0, 4.0, 10.0  # against the noise
+CLEAR = 4.0  # an amplitude against the noise
+AMPLITUDES = 0.0, CLEAR, 10.0  # from faint to nearly exact
 AMPLITUDES_NEAR = 5.0, 11.0
 TIMING = 0.0, 1.0  # correlated noise as strong as the white, and a few samples long
 SILENT = -60.0  # an amplitude that is none

@@ -23,7 +23,8 @@ SAMPLES_PER_PARAMETER = 6  # in that draw
 GROWTH = 0.6  # the share of the domains that a stage splits
 NOISE_SHARE = 0.8  # of the well-fitting domains' error, which splitting is not expected to lower
 BEHIND = 0.8  # the log ratio of errors, times the root of the size, at which a way of growing is given up
-PLENTY, FAR_BEHIND = 5000, 4.0  # the same from so many samples on, where the slower way more often catches up
+FAR_BEHIND = 4.0  # the same with plenty of samples, where the slower way more often catches up
+PLENTY = 5000  # samples; with fewer, moving a grid's boundaries adds a fifth to the time and gains nothing
 COMPARABLE = 4  # domains, below which neither way has shown what it can do
 
 # Moving boundaries.
@@ -38,6 +39,8 @@ FREED = 4  # samples' worth of error that each new degree of freedom must gain: 
 
 # Stepping back.
 WORTHWHILE = 0.08  # the least share of the domains that a round of merging must save
+HARMLESS = 1.02  # a ratio of errors, after removing domains, that is not worth the time of mending
+MENDABLE = 30  # domains' worth of error: a removal that adds more is beyond mending
 WILD = 2.0  # a ratio of held-out errors that chance does not explain
 CAUTIONS = (0.003, 0.03, 0.3)  # tried in turn; see `Shrinkage`
 
@@ -122,7 +125,8 @@ def refined(samples: Standardised, limits: Limits, rng: np.random.Generator) -> 
         return flat
 
     domains = stages[best - 1]
-    domains = _polished(domains, POLISHING * steps)
+    if not domains.partition.cuts or n >= PLENTY:
+        domains = _polished(domains, POLISHING * steps)
     domains = _stiffened(on_all(_simplified(domains, on_all, flat, steps)))
     for stage in stages[best:] if domains.shrinkage.stiffness is not None else ():
         finer = _stiffened(on_all(stage))  # shared slopes leave samples for more domains
@@ -163,7 +167,10 @@ def _simplified(domains: Domains, on_all: Callable[[Domains], Domains], flat: Do
             fewer = simplify(domains, 2 * domains.parameters / len(domains) * (domains.error + PERFECT))
             if len(fewer) > (1 - WORTHWHILE) * len(domains):
                 break
-            fewer = _polished(fewer, MENDING * steps)
+            if fewer.error > (1 + MENDABLE / len(domains)) * domains.error + PERFECT:
+                break
+            if fewer.error > HARMLESS * domains.error + PERFECT:
+                fewer = _polished(fewer, MENDING * steps)
             score = score or on_all(domains).score
             rivals = [flat.score, on_all(fewer).score, score]
             if choose(rivals, n) == 2:

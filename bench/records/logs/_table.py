@@ -95,6 +95,7 @@ class Column:
 
     @property
     def is_time(self) -> bool:
+        """Whether the file or the column's name marks it as time."""
         return self.timing or names_time(self.name)
 
 
@@ -109,6 +110,7 @@ class Table:
 
     @property
     def names(self) -> list[str]:
+        """The columns' headings."""
         return [column.heading for column in self.columns]
 
     @cached_property

@@ -50,6 +50,7 @@ class ColumnTerms:
     _motions: dict[str, LoggedMotion] = field(default_factory=dict)
 
     def note(self, text: str) -> None:
+        """Keep a remark for the user, once."""
         if text not in self.notes:
             self.notes.append(text)
 

@@ -55,6 +55,7 @@ class Fit:
 
     @property
     def linear_error(self) -> np.ndarray:
+        """That of a linear fit to the same rows."""
         return _rms(self.linear - self.test.Y[self.rows])
 
     @property
@@ -72,6 +73,7 @@ class Fit:
                 )
 
     def summary(self) -> str:
+        """What was done, and each target's held-out error beside the linear fit's, as text."""
         truth = self.test.Y[self.rows]
         names = (describe(self.model), "linear fit")
         lines = list(self.method)
@@ -95,6 +97,7 @@ class Fit:
             file.attrs.update(held_out_error=self.error, linear_error=self.linear_error)
 
     def draw(self, path: Path) -> None:
+        """Write a picture of the held-out rows and their predictions, in the format of the path's ending."""
         from ._drawing import draw_fit
 
         with _PICTURE.replacing(path) as spare:
