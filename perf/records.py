@@ -38,11 +38,11 @@ def simulated_run(folder: Path, *words: str) -> Path:
 
 
 def nights(run: Path, folder: Path, count: int) -> Path:
-    """So many runs, whose records are hard links to those of one."""
+    """So many runs, whose records and ledgers are hard links to those of one."""
     first = shutil.copytree(run, folder / "0")
     for night in range(1, count):
         (folder / str(night)).mkdir()
-        for record in first.glob("*.h5"):
+        for record in (*first.glob("*.h5"), first / "run.json"):
             (folder / str(night) / record.name).hardlink_to(record)
     return folder
 
