@@ -23,9 +23,9 @@ STRETCHES = 48  # of a path, to be left out in turn
 FREE_WIDTHS = 1.5  # the scatter of the widths' logarithms: enough to switch an input off
 LEAP = 10.0  # times an input's largest usual move: samples are missing there
 MOST_SCREENINGS = 3  # gross wild samples hide lesser ones
-# No tuning is trusted once wild samples add this to the mean squared error, counted in its 90 % quantile.
-# Of normal noise, that is 0.4 variances.
-SPOILT = 0.15
+# No tuning is trusted once wild samples add this to the mean squared error, counted in a quantile of the squares
+# that they do not reach. Of normal noise, that is 0.4 variances.
+SPOILT, NOT_WILD = 0.15, 0.9
 TELLS = 0.003  # of a finished model's error: a rival that explains less of it is not worth finishing too
 POLISHED = 150  # indicators; in a larger smooth model, exchanging them costs seconds and gains nothing
 
@@ -80,9 +80,8 @@ def _trials(
         # Gaussians that are fine enough to follow some spikes do not see them, and a coarse spline misses small ones.
         spikes = np.any([_wild_by(trial, data, tame) for trial in trials], axis=0)
         squares = np.square(min(trials, key=attrgetter("typical_error")).left_out_alone).sum(axis=1)
-        if not screenings_left or squares[spikes[tame]].sum() <= SPOILT * len(squares) * np.quantile(
-            squares, 0.9
-        ):
+        usual = np.quantile(squares, NOT_WILD)
+        if not screenings_left or squares[spikes[tame]].sum() / len(squares) <= SPOILT * usual:
             break
         tame = ~spikes
     trials, probes = contest.later_stages(trials), Coverage.of(contest.data.X).probes()
@@ -98,7 +97,7 @@ def _has_gaps(X: np.ndarray) -> bool:
     """Whether a slow input leaps, more than once, over far more than it ever moves otherwise."""
     for x in X.T:
         moves = abs(np.diff(x))
-        usual = np.quantile(moves, 0.98)
+        usual = np.quantile(moves, 1 - 1 / STRETCHES)
         if usual and np.count_nonzero(moves > max(LEAP * usual, np.ptp(x) / STRETCHES)) > 1:
             return True
     return False

@@ -32,6 +32,7 @@ DAMPING, DAMPING_FACTOR, RETRIES = 1e-2, 4.0, 6  # Marquardt's, relative to the 
 # Iterations before the evidence rule applies, which would switch off steps that have only just begun.
 SETTLING = 8
 DECAYS = 1e-2, 1e3  # its limits, times the noise: directions of a size from 10 to 0.03
+FIRST_DECAY = 0.1  # directions of a size of 3, which cross the samples in about a standard deviation
 OFFERED = 40  # random directions for each new step
 
 
@@ -66,7 +67,7 @@ class _Descent:
 
     def __init__(self, Z: np.ndarray, plane: np.ndarray, Y: np.ndarray, root: np.ndarray) -> None:
         self.Z, self.plane, self.Y, self.root = Z, plane, Y, root
-        self.decay, self.noise = np.full(Z.shape[1], 0.1), 1.0
+        self.decay, self.noise = np.full(Z.shape[1], FIRST_DECAY), 1.0
         self._accept(np.zeros((Z.shape[1], 0)))
 
     def _solve(self, W: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

@@ -37,6 +37,7 @@ AMPLE = 200  # independent samples for each indicator
 
 # Offering smaller models, where they do.
 SMALLER = 0.75  # each keeps this share of the indicators
+RETRIED = 8  # and first gets a new one for so many, in place of two that one could replace
 SMALLEST = 0.6  # of the best size so far: two offers in a row that the test turns down end the search
 
 
@@ -109,7 +110,7 @@ def _by_noise_test(rounds: Rounds, path: list[Subset], test: NoiseTest) -> Subse
     while not (rounds.tuned or _beyond_doubt(rounds, last := seen[-1])) and len(last) > SMALLEST * len(
         test.best(seen)
     ):
-        smaller = rounds.next(last, add=len(last) // 8 + 2, keep=int(SMALLER * len(last)), test=True)
+        smaller = rounds.next(last, add=len(last) // RETRIED + 2, keep=int(SMALLER * len(last)), test=True)
         seen[-1:] = last.without_residual(), smaller
     return min([test.best(seen), *(subset for subset in seen if subset.error <= rounds.goal)], key=len)
 

@@ -25,6 +25,7 @@ SHARP = 8.0  # widths to the nearest sample, at which tanh is 1 to six places
 MOST_STEPS = 3
 PLACINGS = 4  # Gauss-Newton steps, from within a width of the right place
 LEAST_CYCLES = 3.0  # Gaussians follow fewer
+TAILS = 0.05  # of the samples at either end, which are too sparse to show a cycle
 RIPPLE_SHARE = 0.05  # of the variance along its input, that the strongest wave must explain
 RIPPLE_SIGNIFICANCE = 40.0  # and in samples' worth of that variance: the strongest wave of noise has about 20
 
@@ -155,7 +156,7 @@ def ripple(trial: TrialFit, columns: list[int], least: float = RIPPLE_SHARE) -> 
         waves = [(*strongest_wave(X[:, column], y * sign, weights), y * sign) for sign in signs]
         cycles, share, y = max(waves, key=lambda wave: wave[1])
         # The share of the range that is left without its tails.
-        busy = np.ptp(np.quantile(X[:, column], [0.05, 0.95])) / np.ptp(X[:, column])
+        busy = np.ptp(np.quantile(X[:, column], [TAILS, 1 - TAILS])) / np.ptp(X[:, column])
         if cycles * busy >= LEAST_CYCLES and share > least:
             least, best = share, (column, y)
     return best and (best[0], find_period(X[:, best[0]], best[1], weights))

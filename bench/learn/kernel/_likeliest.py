@@ -13,6 +13,7 @@ CLEAR = 4.0  # an amplitude against the noise
 AMPLITUDES = 0.0, CLEAR, 10.0  # from faint to nearly exact
 AMPLITUDES_NEAR = 5.0, 11.0
 TIMING = 0.0, 1.0  # correlated noise as strong as the white, and a few samples long
+MOSTLY_CORRELATED, NOISE_TIMES = 3.0, (-1.0, 1.5, 4.0)  # the same without a kernel: white, brief and slow
 SILENT = -60.0  # an amplitude that is none
 RIPPLES = 1.5, 3.0  # by how much finer one input's width is tried alone
 MOST_RIPPLED = 6  # inputs; with more, a few hundred samples cannot show a ripple
@@ -114,7 +115,7 @@ def noise_only(evidence: Evidence, rival: float) -> float:
     silent = np.r_[np.zeros(evidence.widths), [SILENT] * len(evidence.products)]
     if evidence.lags is None:
         return evidence.at(silent).value
-    point = best_of(evidence, (np.r_[silent, 3.0, time] for time in (-1.0, 1.5, 4.0)))
+    point = best_of(evidence, (np.r_[silent, MOSTLY_CORRELATED, time] for time in NOISE_TIMES))
     if point.value > rival + len(evidence.X):
         return point.value
     return descend(evidence, point, np.hstack([[silent, silent], evidence.bounds[:, -2:]])).value

@@ -16,6 +16,9 @@ HARMONICS = 12  # the strongest wave may be any harmonic up to this one
 OWN_HARMONICS = 4  # of the strongest wave, which are always fitted
 SAMPLES = 5000  # for the least-squares fits that refine the period
 SAMPLES_PER_WAVE = 6
+# In cycles over the range: how far each refinement searches. More harmonics make the valley narrower.
+FIRST_REACH, SECOND_REACH, LAST_REACH = 0.4, 0.15, 0.1
+PRECISION = 1e-5  # of that reach, which leaves no error of phase that a measurement could show
 
 # A longer period must gain all of these over the shorter ones.
 OF_THE_RIPPLE, OF_THE_ERROR = 0.02, 0.1  # shares of what the strongest wave explains, and of what it leaves
@@ -49,11 +52,11 @@ def find_period(x: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None)
 
     def refined(cycles: float, orders: np.ndarray, reach: float) -> float:
         """The minimum nearby. Its valley is one cycle wide, divided by the order of the strong harmonics."""
-        bounds, options = (cycles - reach, cycles + reach), {"xatol": 1e-5 * reach}
+        bounds, options = (cycles - reach, cycles + reach), {"xatol": PRECISION * reach}
         return float(minimize_scalar(misfit, bounds=bounds, args=(orders,), options=options).x)
 
     own = np.arange(1, min(OWN_HARMONICS, budget) + 1)
-    strongest = refined(refined(strongest, own[:1], reach=0.4), own, reach=0.15)
+    strongest = refined(refined(strongest, own[:1], reach=FIRST_REACH), own, reach=SECOND_REACH)
     best, orders, error = 1, own, misfit(strongest, own)
     least = OF_THE_RIPPLE * (misfit(strongest, own[:0]) - error)
     for k in range(2, min(HARMONICS, int(strongest / (FEWEST_CYCLES + 1)), budget // 2) + 1):
@@ -62,7 +65,7 @@ def find_period(x: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None)
         by_chance = (NOISE_PER_WAVE * len(more) + NOISE_MARGIN) * error / len(x)
         if error - trial > max(least, OF_THE_ERROR * error, by_chance):
             best, orders, error = k, more, trial
-    return span / refined(strongest / best, orders, reach=0.1 / best)
+    return span / refined(strongest / best, orders, reach=LAST_REACH / best)
 
 
 def strongest_wave(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[float, float]:

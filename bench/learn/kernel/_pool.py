@@ -11,6 +11,7 @@ RESOLVED = 1e-22  # the least share of a column's squared norm that a QR decompo
 PRECISE_BELOW = 1e-5  # a ridge, over the root of the samples, that is lost in a Gram matrix's rounding
 SUBTRACTED = 1e-12  # the share of a diagonal entry that rounding leaves, once pivoting has subtracted it away
 SUBTRACTED_INVERSE = 1e-14  # the same in backward elimination, which has fewer steps between factorisations
+ABOVE_ROUNDING = 10  # times the rounding: what a candidate must have outside the model's span
 LEAST_NORM = 1e-90  # squared: a column that is zero at every sample has no gain, not 0 / 0
 
 
@@ -94,7 +95,9 @@ class Pool:
         if self.precise:
             rest = self._reflect(np.hstack([self.matrix[:, others], self.targets[:, : self.outputs]]))[size:]
             gram, products = np.vsplit(rest.T @ rest[:, : len(others)], [len(others)])
-            floor = np.maximum(100 * RESOLVED * self.norms[others], SUBTRACTED * gram.diagonal())
+            floor = np.maximum(
+                ABOVE_ROUNDING**2 * RESOLVED * self.norms[others], SUBTRACTED * gram.diagonal()
+            )
         else:
             rows = self.matrix[others]
             inside = rows.take(self.active, axis=1).T
@@ -102,7 +105,7 @@ class Pool:
             gram = rows.take(others, axis=1)
             gram -= inside.T @ inside
             products = (self.targets[others] - inside.T @ self.rotated).T[: self.outputs]
-            floor = 10 * JITTER * self.norms[others]
+            floor = ABOVE_ROUNDING * JITTER * self.norms[others]
         picks, _ = _greedy(gram, products, floor + LEAST_NORM, np.full(count, least), 1.0)
         if len(picks):
             self._factor(np.concatenate([self.active, others[picks]]))

@@ -11,7 +11,8 @@ from ._noise import in_time_order
 
 SAMPLES = 500  # each trial costs the cube of this
 MANY_INPUTS = 10  # from so many on, half as many samples again
-COARSE = 200  # samples for the first steps
+NEARLY_ALL = 1.2  # times that: so few more are all taken, since a draw would add luck and save little
+COARSE, WORTH_COARSE = 200, 300  # samples for the first steps, and from how many on that saves time
 CLUSTERS = 2, 4, 8, 16  # of close samples: each takes one in so many of those around its seed
 WELL_EXPLAINED = (
     1.0  # of the value, for each sample: the error is then under a third of that without a kernel
@@ -50,7 +51,7 @@ def tune(
     timed = in_time_order(X)
     rows = _subset(X, spread, SAMPLES if X.shape[1] < MANY_INPUTS else 3 * SAMPLES // 2, rng)
     model = evidence(rows, timed)
-    few = len(rows) < 1.5 * COARSE
+    few = len(rows) < WORTH_COARSE
     if near:
         start = guess_near(model, [near[p] for p in tuned])
     elif few:
@@ -79,7 +80,7 @@ def tune(
 
 def _subset(X: np.ndarray, spread: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Rows from all over the data and, of many, a quarter in clusters, which show the finest detail."""
-    if len(X) <= 1.2 * count:
+    if len(X) <= NEARLY_ALL * count:
         return np.arange(len(X))
     size = count // 4 // len(CLUSTERS) if len(X) > 4 * count else 0
     rows = [rng.choice(len(X), count - len(CLUSTERS) * size, replace=False)]

@@ -15,6 +15,7 @@ from ._regression import FAINT, Shrinkage
 RATE = 0.1  # a centre's step, as a share of the distance to its neighbours
 BAND = 0.6  # how deep samples pull on a boundary, as a share of the way to their centre
 PERFECT = 1e-16  # a mean squared error, of standardised outputs, that no split can lower
+TIE = 1e-30  # a weight so small that it only breaks ties
 LEAST_SAMPLES = 3  # in a domain of the refined network
 
 # What boundaries are worth in parameters, and so in optimism.
@@ -238,7 +239,7 @@ class Domains:
         )
         # `change` is the residual's product with each regressor times each input: the gradient for letting the model
         # vary along that input. Its strongest direction is cut; the scatter only decides where it is zero.
-        direction = np.linalg.eigh(change.mT @ change + 1e-30 * scatter[chosen])[1][:, :, -1]
+        direction = np.linalg.eigh(change.mT @ change + TIE * scatter[chosen])[1][:, :, -1]
         width = np.sqrt(np.abs(np.einsum("ki,kij,kj->k", direction, scatter[chosen], direction)))
         step = 0.5 * width[:, None] * direction
         centres = np.concatenate([mean[chosen] - step, mean[chosen] + step])

@@ -15,6 +15,8 @@ from ._domains import LEAST_SAMPLES, PERFECT, Domains, Partition
 LEAST_SIDE = 4  # samples of a domain on each side of a cut
 THINNEST = 1e-3  # of an input's spread: a thinner strip would stretch the metric into rounding
 UNCUT = 0.02  # the metric of an input without cuts
+# Added to divisors: the share of a spread that subtracting leaves as rounding, and a floor for no weight at all.
+CANCELLED, EMPTY = 1e-10, 1e-100
 WORTH = 0.2  # a stage makes the cuts that gain at least this share of what its best one gains
 
 
@@ -103,8 +105,8 @@ def _best_cuts(
                         szz = sums[j, k, side, 3] - side * sums[j, k, 0, 3]
                         sr = sums[j, k, side, 4] - side * sums[j, k, 0, 4]
                         srz = sums[j, k, side, 5] - side * sums[j, k, 0, 5]
-                        spread = abs(mass * szz - sz * sz) + 1e-10 * mass * szz + 1e-100
-                        gain += (sr * sr + (mass * srz - sr * sz) ** 2 / spread) / (mass + 1e-100)
+                        spread = abs(mass * szz - sz * sz) + CANCELLED * mass * szz + EMPTY
+                        gain += (sr * sr + (mass * srz - sr * sz) ** 2 / spread) / (mass + EMPTY)
                 total += gain - sums[j, k, 0, 6]
                 sums[j, k, 0, 6] = gain
                 if ends[j, at]:
