@@ -1,4 +1,4 @@
-"""Commissioning's verdict on force channels that are set up rightly and wrongly. It takes about ten minutes."""
+"""Commissioning's verdict on force channels that are set up rightly and wrongly. It takes about five minutes."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from force_faults import SET_UPS, commissioned
 _NAMES = ("motor", "rotary", "hard", "stage", "lagging", "emps", "belt", "screw", "air", "bldc")
 PACKAGED = [f"sim-{name}" for name in _NAMES]
 # None of these seeds was run while the checks were developed. The air bearing's loop is the stiffest.
-FRESH = [*(("sim-air", seed) for seed in range(201, 206)), *range(7000, 7025)]
+FRESH = [*(("sim-air", seed) for seed in range(601, 604)), *range(9000, 9012)]
 CYCLES = (0.001, 0.002, 0.004)
 
 

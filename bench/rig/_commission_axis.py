@@ -51,6 +51,7 @@ class AxisSteps:
         self._mass_unit = "kg m^2" if drive.axis.rotary else "kg"
         self._facts: dict[str, float] = {}
         self._reads_force = False
+        self._farthest = 0.0  # that the last jog went
         self._force_check: ForceCheck
 
     def first_moves(self) -> None:
@@ -79,7 +80,9 @@ class AxisSteps:
         self._force_check = ForceCheck(drive, self._keep, force, mass)
         self._facts |= self._force_check.near_here(self._reads_force)
         if axis.force_offset and self._reads_force and "force_offset_scale" not in self._facts:
-            self._record.note(f"{drive.name}: the force offset's sign is right, but noise hid its scale")
+            self._record.note(
+                f"{drive.name}: the force offset's sign is right, but its scale could not be measured"
+            )
         if not operator.confirm(
             "axis_homing", "The axis will home, then cross its whole travel. Is it clear?"
         ):
@@ -138,10 +141,9 @@ class AxisSteps:
         path = np.pad(path, (0, round(_CATCH_UP_S / axis.cycle)), "edge")
         trial = self._keep(name, self._drive.jog(Reference.through(path, axis.cycle), force))
         self._reads_force = bool(np.isfinite(trial.feedback).all())
+        self._farthest = float(np.ptp(trial.position))
         at_limit = np.abs(actual_force(trial)) > _AT_LIMIT * force
-        return not (
-            at_limit.mean() > _LABOURING or (at_limit.any() and np.ptp(trial.position) < abs(way) / 4)
-        )
+        return not (at_limit.mean() > _LABOURING or (at_limit.any() and self._farthest < abs(way) / 4))
 
     def _check_distance(self, force: float) -> float:
         """The distance that the operator saw over the distance that the drive counted; 0 if it stuck."""
@@ -167,6 +169,12 @@ class AxisSteps:
                 faults.append(f"the position scale is off by a factor of {abs(scale):.3g}: check {key}")
             if faults:
                 raise RigUnavailable(drive.name, f"{account}; {'; '.join(faults)}")
+        if abs(counted) < jog / 4 <= self._farthest:
+            raise RigUnavailable(
+                drive.name,
+                "the axis made its jogs, but rolled back each time it was switched off, so their length cannot be "
+                "measured; a spring or strong cogging pulls it. Give it a little friction for these first moves",
+            )
         return float(scale) if abs(counted) >= jog / 4 else 0.0
 
     def _weigh(self, fast: Trial, slow: Trial, follow: Callable[..., Trial]) -> None:
@@ -189,6 +197,6 @@ class AxisSteps:
         if not mass > ringing.least:  # the cycle has hidden much of it
             mass = ringing.mass
         if mass > 0:
-            require_unit(self._drive, _LIGHTEST * max(mass, ringing.rough) / estimate, mass / estimate)
+            require_unit(self._drive, max(_LIGHTEST * mass, ringing.rough) / estimate, mass / estimate)
             self._facts |= {"mass": mass, "force_scale": mass / estimate}
         self._facts["friction"] = abs(float(np.mean(np.sign(slow.reference.velocity) * actual_force(slow))))

@@ -17,6 +17,7 @@ from bench.signals import Array
 
 # Standard errors that make a mean clear. Of seven values, chance gives a clear positive mean once in 800 tries.
 _CLEAR = 5.0
+_FIRM = 3.0  # times the noise of one reading; an encoder's steps can mimic friction as large as that noise
 _STRETCHES = 10  # of a sweep, each of which measures friction once
 _STEADY = 0.2, 0.8  # the part of a sweep's way that is clear of its ramps and of friction's turning
 _LEAST_REPEATS = 4  # fewer undisturbed ones than this say nothing about their own scatter
@@ -55,6 +56,15 @@ def friction_of(sweep: Trial) -> float:
     there = np.interp(edges, np.maximum.accumulate(position[:turn]), work[:turn])
     back = np.interp(edges, np.maximum.accumulate(position[:turn:-1]), work[:turn:-1])
     return _clear_mean(np.diff(there - back) / np.diff(edges) / 2)
+
+
+def is_firm(friction: float, sweep: Trial) -> bool:
+    """Whether friction stands well above the reading's noise. A smaller one may have the wrong sign.
+
+    The target is a whole count at the end of each cycle. So the encoder's steps, and the spikes of force that
+    they cause, keep time with the readings, and do not average out.
+    """
+    return bool(abs(friction) > _FIRM * np.diff(actual_force(sweep)).std() / 2**0.5)
 
 
 class Repeats(NamedTuple):

@@ -15,6 +15,7 @@ from ._commission_evidence import (
     Ringing,
     actual_force,
     friction_of,
+    is_firm,
     offset_in_drive_law,
     offset_in_kicks,
     ringing_of,
@@ -24,7 +25,7 @@ Keep = Callable[[str, Trial], Trial]  # records a trial under a name, and return
 
 _MASS_FACTOR = 3.0  # a person's estimate of a mass is rough
 _OFFSET_FACTOR = 2.0  # by which the offset may seem off; sound drives stay well inside
-# By which a measured scale must pass that factor. So many, since the steps of an encoder also bias the fit.
+# The doubt that a fitted scale is given. So many, since the steps of an encoder also bias the fit.
 _STANDARD_ERRORS = 5.0
 _KICKS_ERR_LOW = 1.5  # friction takes from what kicks show of the offset, by about this factor
 _SHARE = 0.3  # of the limits of acceleration and force, for a shake or a tap
@@ -33,7 +34,8 @@ _SPEED_SHARE = 0.2  # of the speed limit
 
 _SWEEP_REACH = 0.03  # of the travel: as far as the jog that the operator has seen
 _SWEEP_S = 1.0  # each way, at least
-_LONG_SWEEPS = (0.2, 0.4, 0.6)  # of the speed limit, each in turn until friction shows
+_LONG_SWEEPS = (0.4, 0.5, 0.6)  # of the speed limit, each in turn until friction shows firmly
+_MAJORITY = 2  # the lead that weak witnesses need: each long sweep has one vote, and ringing two
 _SHAKE_HZ = 12.0  # below the resonances of most axes
 _TONES = (0.4, 0.7, 1.0)  # of that
 _TONE_S = 1.0
@@ -94,7 +96,7 @@ class ForceCheck:
         time = np.arange(round(_TONE_S / axis.cycle)) * axis.cycle
         self._probes = np.hanning(len(time)) * np.exp(-1j * np.outer(self._omegas, time))
         self._largest_kick = 0.0
-        self._friction = 0.0  # as read, once it has shown clearly
+        self._read_right = False  # firm friction has shown the reading's sign to be right
         self.ringing = Ringing()
 
     def near_here(self, reads_force: bool) -> dict[str, float]:
@@ -110,19 +112,22 @@ class ForceCheck:
         way = _SWEEP_REACH * self._travel
         speed = min(way / _SWEEP_S, _SPEED_SHARE * axis.speed)
         sweep = self._jog("sweep", self._there_and_back(way, speed, self._acceleration), None)
-        self._friction = friction_of(sweep)
-        if self._friction < 0:
-            self._refuse_reading()
+        self._hear_friction(sweep)
         jolts, still_from = (self._kick(), 1) if axis.force_offset else self._tap()
         self.ringing = ringing_of(jolts, still_from, axis.cycle, load=actual_force(sweep).std())
-        if self.ringing.mass < 0:
-            if not self._friction:
-                self._refuse_reading()
+        if self.ringing.mass < 0 and self._read_right:
             self.ringing = Ringing()  # friction is the better witness
         if axis.force_offset:
             self._require_offset_forwards(jolts)
+        if (
+            self.ringing.mass < 0
+        ):  # the reading is most likely reversed, and would mislead the checks of scale
+            return {}
         shake = self._shake()
         if not axis.force_offset:
+            return {}
+        if 0 < self.ringing.mass < self._mass / _MASS_FACTOR:
+            # The shake found more mass, so a resonance faster than the cycle is in the readings, and spoils both fits.
             return {}
         applied, doubt = offset_in_drive_law(self._push(shake))
         # Its sign would only repeat the reading's, which may still be open.
@@ -130,29 +135,41 @@ class ForceCheck:
         if self.ringing.mass:  # with so little friction that fit can be far off
             least = offset_in_kicks(jolts, self.ringing.mass, axis.cycle)
             applied, doubt = min(max(applied, least), _KICKS_ERR_LOW * least), 0.0
-        if applied + doubt < 1 / _OFFSET_FACTOR or applied - doubt > _OFFSET_FACTOR:
+        # A coarse encoder can bury the offset in the loop's noise. Then only a gross error is refused.
+        measured = doubt < applied / _OFFSET_FACTOR
+        margin = 0.0 if measured else doubt
+        if applied + margin < 1 / _OFFSET_FACTOR or applied - margin > _OFFSET_FACTOR:
             self._refuse_offset(f"about {applied:.2g} times the feed-forward force", self._if_long_cycle())
-        # A coarse encoder can bury the offset in the loop's noise. Its sign is known all the same.
-        return {"force_offset_scale": applied} if doubt < applied / _OFFSET_FACTOR else {}
+        return {"force_offset_scale": applied} if measured else {}
 
     def over_travel(self, follow: Callable[[str, Reference], Trial], start: float, end: float) -> None:
         """Settle the reading's sign if friction has not done so yet: there is more of it at speed.
 
         The operator has seen the axis go from `start` to `end` and back.
         """
+        votes = 2 * np.sign(self.ringing.mass)
         for number, share in enumerate(_LONG_SWEEPS, 1):
-            if not self._friction:
+            if not self._read_right:
                 limits = share * self._axis.speed, share * self._axis.acceleration / 2
-                path = start + self._there_and_back(end - start, *limits)
-                sweep = follow(f"long_sweep_{number}", Reference.through(path, self._axis.cycle))
-                self._friction = friction_of(sweep)
-        if self._friction < 0:
+                path = Reference.through(start + self._there_and_back(end - start, *limits), self._axis.cycle)
+                votes += np.sign(self._hear_friction(follow(f"long_sweep_{number}", path)))
+        if self._read_right or votes >= _MAJORITY:
+            return
+        if votes <= -_MAJORITY:
             self._refuse_reading()
-        if not (self._friction or self.ringing.mass):
-            self._refuse(
-                "the sign of the drive's force cannot be told: its reading follows neither friction nor "
-                f"acceleration clearly. Check that the drive reports a force with a sign{self._if_long_cycle()}"
-            )
+        self._refuse(
+            "the sign of the drive's force cannot be told: its reading follows neither friction nor "
+            f"acceleration clearly. Check that the drive reports a force with a sign{self._if_long_cycle()}"
+        )
+
+    def _hear_friction(self, sweep: Trial) -> float:
+        """The sweep's friction. If it is firm, it settles the reading's sign, either way."""
+        friction = friction_of(sweep)
+        if is_firm(friction, sweep):
+            if friction < 0:
+                self._refuse_reading()
+            self._read_right = True
+        return friction
 
     def _there_and_back(self, way: float, speed: float, acceleration: float) -> Array:
         """At a steady speed of at most this, but for ramps that take a tenth of the way and a sixth of the time."""
@@ -193,7 +210,7 @@ class ForceCheck:
         """A kick moves the axis its own way, whatever the loop and the reading do."""
         if kicks.way < 0:
             # Unless the reading is known to be right, it is most likely reversed too.
-            read_right = self._friction or self.ringing.mass
+            read_right = self._read_right or self.ringing.mass > 0
             has_key = not read_right and keys_to_check(self._drive, "reverse_force", otherwise="")
             self._refuse_offset(
                 "the feed-forward force the wrong way", ", or change `reverse_force`" * bool(has_key)

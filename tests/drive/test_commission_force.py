@@ -17,8 +17,9 @@ from bench.rig._commission_force import ForceCheck
 CYCLE = 0.004
 SLOW = pytest.mark.acceptance
 REVERSED = [name for name in SET_UPS if "reversed" in name]
-# Drawn axes: no friction and a noisy reading; strong cogging; friction that is higher one way; one that rolls when off.
-AWKWARD = [39, 292, 84, 317, 438]
+# Drawn axes: no friction and a noisy reading; strong cogging; friction that is higher one way; one that rolls when
+# off; one whose encoder's steps mimic a negative friction.
+AWKWARD = [39, 292, 84, 317, 438, 8007]
 
 
 @pytest.mark.parametrize(
@@ -26,6 +27,7 @@ AWKWARD = [39, 292, 84, 317, 438]
     [
         (("sim-air", 1), "sound"),
         (("sim-air", 2), "sound"),
+        (("sim-air", 201), "sound"),
         (("sim-air", 8), "sound, no offset"),
         *(pytest.param(axis, "sound", marks=SLOW) for axis in AWKWARD),
     ],
@@ -38,7 +40,7 @@ def test_a_sound_axis_passes(axis, set_up):
 
 @pytest.mark.parametrize("set_up", REVERSED)
 @pytest.mark.parametrize(
-    "axis", ["sim-air", *(pytest.param(axis, marks=SLOW) for axis in ["sim-motor", ("sim-air", 8), 84, 292])]
+    "axis", ["sim-air", *(pytest.param(axis, marks=SLOW) for axis in ["sim-motor", ("sim-air", 8), 84, 8007])]
 )
 def test_a_reversed_force_is_refused_and_its_key_named(axis, set_up):
     error = commissioned(axis, CYCLE, set_up)
@@ -47,8 +49,15 @@ def test_a_reversed_force_is_refused_and_its_key_named(axis, set_up):
 
 
 @pytest.mark.parametrize("set_up", ["unit x 10", "unit / 10", "offset x 4", "offset / 4"])
-def test_a_wrong_scale_is_refused_behind_a_stiff_loop(set_up):
-    assert SET_UPS[set_up][1] in str(commissioned("sim-air", CYCLE, set_up))
+@pytest.mark.parametrize("axis", ["sim-air", pytest.param("sim-belt", marks=SLOW)])
+def test_a_wrong_scale_is_refused(axis, set_up):
+    error = commissioned(axis, CYCLE, set_up)
+    assert isinstance(error, RigUnavailable), error
+    assert SET_UPS[set_up][1] in str(error)
+
+
+def test_an_axis_that_rolls_back_from_its_jogs_is_not_called_blocked():
+    assert "rolled back" in str(commissioned(8009, 0.002))
 
 
 class Altered(WirelessDrive):
