@@ -28,6 +28,8 @@ _SLOWEST = 0.02  # the lowest speed override that is waited for
 _TOOL_TOLERANCE_M = 1e-4
 _TURN_TOLERANCE = math.radians(0.5)
 _LEVER_M = 0.1  # a turn counts as progress like the arc at this radius
+_PROGRESS_M = 1e-5  # less is the noise of the pose
+_TOO_QUICK = 0.7  # of a step's least time, which leaves room for a controller's own profile
 _STOP_ATTEMPTS = 3
 _CLEAR = "Look at the arm and remove the cause, then run `servobench clear`."
 
@@ -43,6 +45,7 @@ class ArmSettings(DeviceSettings):
     tolerance_m: Annotated[float, Field(gt=0, le=0.01)] = 5e-4
 
     def new_duty(self) -> Budget:
+        """An unspent budget of travel and time."""
         return Budget(self.limits.travel_per_run_m, self.limits.time_per_run_s)
 
 
@@ -77,10 +80,12 @@ class ArmDriver(ABC):
         self._step_ends = 0.0
 
     @abstractmethod
-    def open(self) -> Identity: ...
+    def open(self) -> Identity:
+        """Connect and identify, or raise `RigUnavailable`. Nothing is powered, moved or reset."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Restore changed settings and disconnect. Repeatable, also when `open` failed."""
 
     @abstractmethod
     def _state(self) -> ArmState:
@@ -113,6 +118,7 @@ class ArmDriver(ABC):
         """Whatever else the arm needs before it moves. It has been found inside the box."""
 
     def start(self) -> None:
+        """Refuse an arm that shows a stop or an error. Nothing moves."""
         if trouble := self._state().trouble:
             raise RigUnavailable(self.name, f"{trouble}. {_CLEAR}")
 
@@ -122,14 +128,17 @@ class ArmDriver(ABC):
             raise RigUnavailable(self.name, f"{trouble}. Reset it on the controller, then try again.")
 
     def traffic(self) -> list[str]:
+        """The last messages on the wire, one a line, for the record of a failed test."""
         return []
 
     @property
     def limits(self) -> ArmLimits:
+        """The box, the angles and the speeds that the rig file permits."""
         limits: ArmLimits = self.settings.limits
         return limits
 
     def diagnose(self) -> Iterable[Finding]:
+        """What `servobench doctor` says of the open device. Nothing moves."""
         return list(self._inspect())
 
     def _inspect(self) -> Iterator[Finding]:
@@ -179,6 +188,7 @@ class ArmDriver(ABC):
         self._rest = self._checked(self._state()).pose
 
     def pose(self) -> Pose:
+        """The measured pose of the tool's tip."""
         if self._rest is None:
             return self._state().pose
         with self._stopping_on_failure():
@@ -293,7 +303,7 @@ class ArmDriver(ABC):
         while not state.arrived:
             now = clock.now()
             left, angle = math.dist(state.pose.position, goal.position), state.pose.angle_to(goal)
-            if left + _LEVER_M * angle < closest - 1e-5:
+            if left + _LEVER_M * angle < closest - _PROGRESS_M:
                 closest, progressed = left + _LEVER_M * angle, now
             if now - progressed > _STALL_S or now - began > least_time / _SLOWEST + _STALL_S:
                 cause = "is the arm held, paused, or its speed override near zero?"
@@ -301,7 +311,7 @@ class ArmDriver(ABC):
                 raise SafetyStop(self.name, f"the move stalled {rest} from its end; {cause}")
             clock.sleep(min(_POLL_S + (due - now if now < due else (now - due) / 4), _LONGEST_POLL_S))
             state = self._checked(self._state())
-        if (took := clock.now() - began) < 0.7 * least_time - _POLL_S:
+        if (took := clock.now() - began) < _TOO_QUICK * least_time - _POLL_S:
             text = f"a step took {took:.2f} s, and the limits allow no less than {least_time:.2f} s"
             caps = "speed_m_s and angular_speed_deg_s" if angular_speed else "speed_m_s and acceleration_m_s2"
             raise SafetyStop(self.name, f"the arm moves faster than {caps}: {text}")

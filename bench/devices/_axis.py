@@ -21,7 +21,11 @@ def minimum_jerk_shape(share: Array) -> Array:
 
 @dataclass(frozen=True)
 class Axis:
-    """What the rig file says of an axis. On a rotary one, read radians and torque."""
+    """What the rig file says of an axis, in SI units. On a rotary one, read radians and torque.
+
+    `lower` and `upper` are the ends of the travel. `speed`, `acceleration` and `force` are limits, and `cycle` is
+    the time from one command to the next. `glide` makes a move within them.
+    """
 
     lower: float
     upper: float
@@ -40,10 +44,12 @@ class Axis:
 
     @property
     def position_units(self) -> str:
+        """Either "m" or "rad"."""
         return "rad" if self.rotary else "m"
 
     @property
     def force_units(self) -> str:
+        """Either "N" or "N m"."""
         return "N m" if self.rotary else "N"
 
     def glide(self, start: float, end: float, speed: float = 0.5, acceleration: float = 0.25) -> "Reference":
@@ -59,7 +65,10 @@ class Axis:
 
 @dataclass(frozen=True)
 class Reference:
-    """A desired motion from rest to rest, one sample a cycle."""
+    """A desired motion from rest to rest: three equally long arrays, with one sample every `cycle` seconds.
+
+    Make one with `Axis.glide`, or from your own positions with `Reference.through`.
+    """
 
     position: Array
     velocity: Array
@@ -68,6 +77,7 @@ class Reference:
 
     @property
     def time(self) -> Array:
+        """The seconds from the first sample to each."""
         return np.arange(len(self.position), dtype=np.float64) * self.cycle
 
     @classmethod
@@ -102,7 +112,10 @@ JointFeedforward = (
 
 
 class Readings(NamedTuple):
-    """What came of a stream of commands, one value a command, aligned as in `Trial`."""
+    """What came of a stream of commands, one value a command, aligned as in `Trial`.
+
+    `feedforward` is the force offset as sent, and `force` the drive's actual force, NaN if it reports none.
+    """
 
     position: Array
     feedforward: Array
@@ -136,14 +149,17 @@ class Trial:
 
     @property
     def error(self) -> Array:
+        """The reference less the measured position, at each sample."""
         return self.reference.position - self.position
 
     @property
     def rms_error(self) -> float:
+        """The root mean square of `error`."""
         return float(np.sqrt(np.mean(self.error**2)))
 
     @property
     def peak_error(self) -> float:
+        """The largest size of `error`."""
         return float(np.max(np.abs(self.error)))
 
     @property
@@ -159,9 +175,11 @@ class Trial:
 
     @property
     def missed_cycles(self) -> int:
+        """How many whole cycles were lost to lateness."""
         return int(np.round(self.lateness / self.reference.cycle).sum())
 
     def signals(self) -> dict[str, Signal]:
+        """The arrays with their units, by the names that a record stores them under."""
         length, force = self.axis.position_units, self.axis.force_units
         return {
             "time": Signal(self.reference.time, "s"),

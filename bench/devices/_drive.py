@@ -24,7 +24,14 @@ _STRAY = 0.25  # of the travel: an axis homed farther outside it than this has a
 
 
 class BaseDrive(ABC):
-    """The `Drive` role on top of the few abstract methods that talk to a device."""
+    """The base of a drive's driver: it adds limits, budgets, the approach and stopping on any error.
+
+    A subclass writes `open`, `close`, `position`, `_find_datum`, `_energise`, `_stream` and `_de_energise`, and
+    names its keys in `Settings`. All values are in SI units. To move a homed drive:
+
+        with drive.enabled():
+            trial = drive.follow(drive.axis.glide(0.1, 0.3))
+    """
 
     Settings: ClassVar[type[DeviceSettings]] = DriveSettings
     # The protections that rest on the host, since the drive cannot give them. Known after `start`.
@@ -99,9 +106,11 @@ class BaseDrive(ABC):
         """Apply the settings."""
 
     def diagnose(self) -> Iterable[Finding]:
+        """What `servobench doctor` says of the open device. Nothing moves."""
         return ()
 
     def traffic(self) -> list[str]:
+        """The last messages on the wire, one a line, for the record of a failed test."""
         return []
 
     def _expect_pause(self, seconds: float) -> None:  # noqa: B027
@@ -109,14 +118,17 @@ class BaseDrive(ABC):
 
     @property
     def axis(self) -> Axis:
+        """The limits and the cycle, as the rig file gives them."""
         return self._axis
 
     def stop(self) -> None:
+        """Bring the axis to rest, de-energise it and confirm that, or raise `StopUnconfirmed`."""
         if self._allowed:
             self._allowed, self._resting_since = None, self.clock.now()
         self._de_energise()
 
     def home(self) -> None:
+        """Find the datum, bring the axis inside its travel, and leave the drive disabled."""
         self._refuse_if_energised("home")
         axis, began = self.axis, self.clock.now()
         self.duty.afford(0.0, 0.0)
@@ -142,17 +154,29 @@ class BaseDrive(ABC):
         self._homed = True
 
     def enabled(self) -> AbstractContextManager[object]:
+        """A `with` block in which the drive is energised and its watchdog armed. Fit and record outside it."""
         return self._alone.enabled()
 
     def follow(
         self, reference: Reference, feedforward: Feedforward | None = None, settle: float | None = None
     ) -> Trial:
+        """Glide to the reference's start, wait there, follow it, and return what was measured.
+
+        `feedforward` gives a force, or a `Command`, for each sample of a reference. `settle` is the wait in seconds,
+        by default `settle_s`. Raises `LimitError`, with nothing sent, outside `enabled` or if a limit would be
+        broken, and `SafetyStop` on a fault.
+        """
         return self._alone.follow([reference], None if feedforward is None else [feedforward], settle)[0]
 
     def hold(self, seconds: float) -> None:
+        """Stand still for this long, inside `enabled`."""
         self._alone.hold(seconds)
 
     def jog(self, relative: Reference, force_limit: float, feedforward: Feedforward | None = None) -> Trial:
+        """For commissioning: energise within `force_limit`, follow from where the axis is, and de-energise.
+
+        Call it outside `enabled`. An axis that is not homed may go 5 % of its travel either way.
+        """
         self._refuse_if_energised("jog")
         axis, here = self.axis, self.position()
         if not 0 < force_limit <= axis.force:

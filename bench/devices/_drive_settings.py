@@ -12,7 +12,10 @@ from ._duty import Duty
 
 
 class DriveSettings(DeviceSettings):
-    """Limits of an axis. A key with a length or a force in its unit has a twin for rotary axes."""
+    """The keys of `[drive]` that every driver has: limits, cycle, heat and wear. docs/drive.md explains each.
+
+    A key with a length or a force in its unit has a twin for rotary axes; `value` reads whichever applies.
+    """
 
     role: ClassVar[str] = "drive"
     twins: ClassVar[dict[str, str]] = {
@@ -74,6 +77,7 @@ class DriveSettings(DeviceSettings):
 
     @property
     def rotary(self) -> bool:
+        """Whether the table uses the rotary keys."""
         return any(getattr(self, key) is not None for key in self.twins.values())
 
     def key(self, linear: str) -> str:
@@ -92,6 +96,7 @@ class DriveSettings(DeviceSettings):
 
     @property
     def axis(self) -> Axis:
+        """The limits, whichever kind of keys gave them."""
         lower, upper, speed, acceleration, force = (self.value(key) for key in DriveSettings.required)
         return Axis(
             lower, upper, speed, acceleration, force, self.cycle_s, self.rotary, self.datum, self.force_offset
@@ -102,7 +107,14 @@ class DriveSettings(DeviceSettings):
         """The deceleration of a quick stop."""
         return float(self.value("quick_stop_m_s2", self.value("acceleration_m_s2")))
 
+    @property
+    def usual_following_error(self) -> float:
+        """The default window: what a host that stalls for 25 ms causes at full speed, or 1 % of the travel."""
+        axis = self.axis
+        return max(0.025 * axis.speed, 0.01 * (axis.upper - axis.lower))
+
     def new_duty(self) -> Duty:
+        """An unspent budget of heat and wear."""
         return Duty(
             self.value("travel_per_run_m"),
             self.time_per_run_s,

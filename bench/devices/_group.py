@@ -48,6 +48,7 @@ class DriveGroup:
 
     @property
     def axes(self) -> tuple[Axis, ...]:
+        """The limits of each drive, in the order of `names`."""
         return tuple(drive.axis for drive in self)
 
     @property
@@ -58,9 +59,11 @@ class DriveGroup:
         )
 
     def position(self) -> Array:
+        """The measured position of each drive."""
         return np.array([drive.position() for drive in self])
 
     def enabled(self) -> AbstractContextManager[object]:
+        """A `with` block in which all are energised. They stop on leaving it, and on any error."""
         for drive in self:
             if not drive._homed and not drive.tripped:
                 with self._naming(drive):
@@ -77,6 +80,11 @@ class DriveGroup:
         feedforward: JointFeedforward | None = None,
         settle: float | None = None,
     ) -> list[Trial]:
+        """`BaseDrive.follow` with one reference for each drive, all equally long; returns a trial for each.
+
+        `feedforward` is a list with an entry for each drive, or a function of all the references that returns
+        such a list. Nothing is sent unless every drive passes its limits.
+        """
         limits = [drive._limits_in_force() for drive in self]
         self._require_one_each(references, "references")
         if len(lengths := {np.size(reference.position) for reference in references}) > 1:
@@ -108,6 +116,7 @@ class DriveGroup:
         return trials
 
     def hold(self, seconds: float) -> None:
+        """Stand still for this long, inside `enabled`."""
         cycles = max(1, *(checked_cycles(seconds, drive._limits_in_force()) for drive in self))
         self.run(lambda: [Motion.still(drive._stance, cycles) for drive in self])
 

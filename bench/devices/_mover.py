@@ -56,6 +56,7 @@ class StopLatch:
 
     @property
     def members(self) -> list[Mover]:
+        """The devices that have joined, in that order."""
         return list(self._members.values())
 
     @property

@@ -23,12 +23,14 @@ class Drive(Protocol):
     clock: Clock
 
     @property
-    def axis(self) -> Axis: ...
+    def axis(self) -> Axis:
+        """The limits and the cycle, as the rig file gives them."""
 
     def home(self) -> None:
         """Find the datum, as the rig file says, and leave the drive disabled."""
 
-    def position(self) -> float: ...
+    def position(self) -> float:
+        """The measured position. It has an arbitrary zero until the axis is homed."""
 
     def enabled(self) -> AbstractContextManager[object]:
         """Energise with the watchdog armed; stop and de-energise on leaving. Fit and record outside."""
@@ -64,7 +66,8 @@ class Drives(Protocol):
     clock: Clock
 
     @property
-    def axes(self) -> tuple[Axis, ...]: ...
+    def axes(self) -> tuple[Axis, ...]:
+        """The limits of each drive."""
 
     def __len__(self) -> int: ...
 
@@ -73,7 +76,8 @@ class Drives(Protocol):
     def __getitem__(self, key: int | str) -> Drive:
         """One drive, by place or name. While it moves inside `enabled`, the others hold."""
 
-    def position(self) -> Array: ...
+    def position(self) -> Array:
+        """The measured position of each drive."""
 
     def enabled(self) -> AbstractContextManager[object]:
         """Energise them all; stop and de-energise on leaving."""
@@ -98,9 +102,11 @@ class Supply(Protocol):
 
     name: str
 
-    def voltage(self) -> float: ...
+    def voltage(self) -> float:
+        """The measured output, in volts."""
 
-    def current(self) -> float: ...
+    def current(self) -> float:
+        """The measured output, in amperes."""
 
     def check(self) -> None:
         """Raise `SafetyStop` if the output has tripped or sagged."""
@@ -113,7 +119,8 @@ class Arm(Protocol):
     clock: Clock
 
     @property
-    def limits(self) -> ArmLimits: ...
+    def limits(self) -> ArmLimits:
+        """The box, the angles and the speeds that the rig file permits."""
 
     def home(self) -> None:
         """Make the arm ready to move. Refuses an arm outside its box or with another tool offset."""
@@ -153,7 +160,8 @@ class Camera(Protocol):
 class Operator(Protocol):
     """A person at the rig. `topic` is a fixed name for what is asked; the text is for people."""
 
-    def confirm(self, topic: str, question: str) -> bool: ...
+    def confirm(self, topic: str, question: str) -> bool:
+        """Ask a question; True for yes."""
 
     def measure(self, topic: str, question: str) -> float:
         """A number that the operator reads off or estimates, in the SI unit that the question names."""

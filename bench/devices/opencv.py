@@ -30,6 +30,9 @@ _CONTROLS = {
 }
 _STREAM_LATENCY_S = 0.5
 _TIMED_FRAMES = 8
+_SETTLE_S = 0.3  # the first frames come in a burst, and are not timed
+_FASTEST, _SLOWEST = 0.7, 1.4  # of the period asked for: halfway, in ratio, to twice and half the rate
+_WAITED = 0.4  # of a frame period: a grab that takes longer found the queue empty
 
 
 class OpenCvSettings(CameraSettings):
@@ -152,7 +155,7 @@ class OpenCvCamera(BaseCamera):
                 (self._fix_unseen if self._backend == "MSMF" else self._fix)(key, value)
         self._period = self._time_frames()
         self._note(f"a frame every {1000 * self._period:.0f} ms")
-        if s.frame_rate_hz and not 0.7 < s.frame_rate_hz * self._period < 1.4:
+        if s.frame_rate_hz and not _FASTEST < s.frame_rate_hz * self._period < _SLOWEST:
             raise RigUnavailable(
                 self.name,
                 f"frame_rate_hz is {s.frame_rate_hz:g}, but {1 / self._period:.1f} frames a second arrive",
@@ -201,7 +204,7 @@ class OpenCvCamera(BaseCamera):
     def _time_frames(self) -> float:
         """The frame period. Streams and cameras in poor light do not report the true one."""
         backlog = self._unread_for() if self.settings.is_stream else 0.0
-        settled = self._grab() + 0.3 + backlog
+        settled = self._grab() + _SETTLE_S + backlog
         for _ in range(self.settings.queued_frames):
             self._grab()
         while self._grab() < settled:
@@ -232,7 +235,7 @@ class OpenCvCamera(BaseCamera):
             before, busy = now, time.thread_time()
             now = self._grab()
             decoding = time.thread_time() - busy if s.is_stream else 0.0
-            waited.append(now - before - decoding > 0.4 * self._period)
+            waited.append(now - before - decoding > _WAITED * self._period)
             count += 1
         self._note(f"discarded {count} frames")
         return self._retrieve()

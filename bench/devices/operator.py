@@ -50,11 +50,13 @@ class ConsoleOperator(_Person):
         return Identity("console")
 
     def confirm(self, topic: str, question: str) -> bool:
+        """Ask a question; True for yes."""
         while (answer := self._ask(f"{question} [yes/no] ").lower()) not in ("y", "yes", "n", "no"):
             pass
         return answer.startswith("y")
 
     def measure(self, topic: str, question: str) -> float:
+        """Ask until a number is typed."""
         prompt = f"{question} "
         while True:
             try:
@@ -65,6 +67,7 @@ class ConsoleOperator(_Person):
             prompt = "Type only a number, with a decimal point, such as -0.005: "
 
     def request(self, topic: str, instruction: str) -> None:
+        """Show the instruction, and wait until the operator has carried it out."""
         self._ask(f"{instruction} Then press Enter. ")
 
     def _ask(self, prompt: str) -> str:
@@ -78,6 +81,8 @@ class ConsoleOperator(_Person):
 
 
 class ScriptedSettings(DeviceSettings):
+    """Where the simulator's scripted person listens. The simulator fills it in."""
+
     address_keys = ("port",)
 
     port: int | None = Field(None, ge=1, le=65535)

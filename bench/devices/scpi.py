@@ -18,6 +18,8 @@ from ._scpi_dialects import DIALECTS, RANGES
 
 _QUEUE_DEPTH = 32
 _STOP_ATTEMPTS = 2
+_RISE_POLL_S = 0.05
+_SAG, _OVER_VOLTAGE = 0.9, 1.1  # of the set voltage, by default: clear of its ripple and of a meter's error
 _CLEAR = "Find the cause, clear the trip at the front panel, then run `servobench clear`."
 _WORDS = {"ON": 1.0, "YES": 1.0, "OFF": 0.0, "NO": 0.0}
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(E[+-]?[0-9]{1,2})?")
@@ -97,7 +99,10 @@ def _agree(actual: float, wanted: float) -> bool:
 
 
 class ScpiSupply:
-    """Every setting is read back. A trip is reported and never cleared."""
+    """A bench supply that speaks SCPI: `driver = "scpi"`. `start` switches it on, and `stop` off.
+
+    Every setting is read back. A trip is reported and never cleared. docs/supply.md has the keys.
+    """
 
     Settings = ScpiSettings
 
@@ -108,7 +113,7 @@ class ScpiSupply:
         self._dialect = DIALECTS[settings.dialect]
         self._wire = Wire(name, settings.timeout_s, clock)
         self._link = TextLink(self._wire, settings.resource, "\n")
-        self._sag = settings.sag_v or 0.9 * settings.voltage_v
+        self._sag = settings.sag_v or _SAG * settings.voltage_v
         self._in_step = False  # every query so far has had its reply
         self._live = False  # this driver may have switched the output on
         self._found: dict[str, float] = {}
@@ -116,6 +121,7 @@ class ScpiSupply:
         self._model = ""
 
     def open(self) -> Identity:
+        """Connect and identify, or raise `RigUnavailable`. Nothing is powered, moved or reset."""
         maker, self._model, serial, firmware = self._connect()
         return Identity(f"{maker} {self._model}", serial, firmware, stand_in="stand-in" in maker.lower())
 
@@ -214,7 +220,7 @@ class ScpiSupply:
         values = {
             "voltage": settings.voltage_v,
             "current limit": settings.current_a,
-            "over-voltage level": settings.over_voltage_v or 1.1 * settings.voltage_v,
+            "over-voltage level": settings.over_voltage_v or _OVER_VOLTAGE * settings.voltage_v,
             "over-voltage protection": 1.0,
             # Just under the limit, which the current never passes.
             "over-current level": 0.98 * settings.current_a,
@@ -242,14 +248,16 @@ class ScpiSupply:
             self._set("master output", 1)
         deadline = self.clock.now() + self.settings.rise_s
         while self.voltage() < self._sag and self.clock.now() < deadline:
-            self.clock.sleep(0.05)
+            self.clock.sleep(_RISE_POLL_S)
         self._wire.failure = SafetyStop
         self.check()
 
     def voltage(self) -> float:
+        """The measured output, in volts."""
         return self._get("measured voltage")
 
     def current(self) -> float:
+        """The measured output, in amperes."""
         return self._get("measured current")
 
     def check(self) -> None:
@@ -278,6 +286,7 @@ class ScpiSupply:
             raise StopUnconfirmed(self.name, f"the output may still be on: {cause}")
 
     def close(self) -> None:
+        """Restore changed settings, if the output is confirmed off, and disconnect."""
         try:
             self.stop()  # first: the voltage that was found may be more than the drive can take
             if self._found_range:
@@ -294,6 +303,7 @@ class ScpiSupply:
             raise RigUnavailable(self.name, f"{trip}. {_CLEAR}")
 
     def diagnose(self) -> list[Finding]:
+        """What `servobench doctor` says of the open device. Nothing moves."""
         return list(self._inspect())
 
     def _inspect(self) -> Iterator[Finding]:
@@ -332,4 +342,5 @@ class ScpiSupply:
             yield Finding("ok", "output", "the output is off")
 
     def traffic(self) -> list[str]:
+        """The last messages on the wire, one a line, for the record of a failed test."""
         return self._wire.traffic()

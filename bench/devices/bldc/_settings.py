@@ -78,9 +78,8 @@ class BldcSettings(CanDriveSettings):
 
     @property
     def window(self) -> float:
-        """The following error allowed, in turns: by default what a stall of 25 ms leaves at full speed."""
-        usual = max(0.025 * self.axis.speed, 0.01 * (self.axis.upper - self.axis.lower))
-        return float(self.value("following_error_m", usual)) / abs(self.lead)
+        """The following error allowed, in turns."""
+        return float(self.value("following_error_m", self.usual_following_error)) / abs(self.lead)
 
     @property
     def datum(self) -> str:

@@ -66,6 +66,7 @@ class CanDriveSettings(DriveSettings):
         return {"bitrate": self.bitrate_hz} | (remote if self.interface == "socketcand" else {})
 
     def missing_address(self) -> list[str]:
+        """The address keys that this interface needs, and that are still empty."""
         keys = self.address_keys if self.interface == "socketcand" else ("interface", "channel")
         return [key for key in keys if getattr(self, key) == ("" if key != "port" else 0)]
 

@@ -86,10 +86,12 @@ class Station(BusMember):
         return bool(self._planned)
 
     def next_command(self) -> Numbers:
+        """Take the command for this cycle: the next planned one, or else the last again."""
         return self._planned.popleft() if self._planned else self.last_sent
 
     @property
     def cycling(self) -> bool:
+        """Whether the loop sends to this drive in every cycle."""
         return self in self.loop.cycling
 
     def reserve(self, bits: float) -> None:

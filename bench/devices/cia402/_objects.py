@@ -98,7 +98,7 @@ class State(Enum):
     QUICK_STOP_ACTIVE = (0x6F, 0x07)
     FAULT_REACTION = (0x4F, 0x0F)
     FAULT = (0x4F, 0x08)
-    UNDEFINED = (0x00, 0x00)
+    UNDEFINED = (0x00, 0x00)  # matches any statusword, so it stays last
 
     @classmethod
     def of(cls, status: int) -> "State":

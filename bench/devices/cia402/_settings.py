@@ -37,7 +37,7 @@ class Brake(Settings):
 
 
 class Cia402Settings(CanDriveSettings):
-    """See docs/drive.md."""
+    """The table `[drive]` with `driver = "cia402"`: units, homing and protections. docs/drive.md explains each key."""
 
     sync_bits: ClassVar[int] = frame_bits(0)
     twins: ClassVar[dict[str, str]] = CanDriveSettings.twins | {
@@ -125,6 +125,7 @@ class Cia402Settings(CanDriveSettings):
 
     @property
     def wants_velocity_offset(self) -> bool:
+        """Whether to send 0x60B1 if the drive has it."""
         return self.velocity_offset is not False and self.gives("velocity_unit_counts_s")
 
     @property
@@ -151,17 +152,18 @@ class Cia402Settings(CanDriveSettings):
 
     @property
     def home_offset(self) -> float:
+        """The position of the datum."""
         return float(self.value("home_offset_m", 0.0))
 
     @property
     def homing_speed(self) -> float:
+        """The speed of the search; by default a tenth of the limit."""
         return float(self.value("homing_speed_m_s", 0.1 * self.value("speed_m_s")))
 
     @property
     def following_error(self) -> float:
-        """By default wide enough for the overshoot that a stalled host causes at full speed."""
-        span = self.value("max_m") - self.value("min_m")
-        return float(self.value("following_error_m", max(0.025 * self.value("speed_m_s"), 0.01 * span)))
+        """The error on which the axis is stopped."""
+        return float(self.value("following_error_m", self.usual_following_error))
 
     @property
     def datum(self) -> str:

@@ -16,6 +16,8 @@ from ._pdo import RECEIVE, TRANSMIT, MappedPdo, map_pdos
 from ._protections import Protections, protect
 from ._settings import Cia402Settings
 
+# Of the rated force. It counts in thousandths: below this a limit has under 20 steps, and above it nears 16 bits.
+_LEAST_FORCE, _MOST_FORCE = 0.02, 30
 _SYNC_ID_BITS = 0x400007FF  # the id, and whether the drive sends the SYNC itself
 
 
@@ -179,7 +181,7 @@ def _force_step(objects: ObjectAccess, settings: Cia402Settings, needed: bool) -
         rated = (objects.find(o.RATED_FORCE) or 0) * settings.value("rated_force_unit_n", 1e-3)
     if not rated and needed:
         raise objects.failure(f"the drive gives no {o.RATED_FORCE}; set {key('rated_force_n')}")
-    if rated and not 0.02 <= axis.force / rated <= 30:
+    if rated and not _LEAST_FORCE <= axis.force / rated <= _MOST_FORCE:
         raise objects.failure(
             f"a rated force of {rated:g} {axis.force_units} does not go with {key('force_n')} = "
             f"{axis.force:g}; the force unit looks wrong: check {key('rated_force_unit_n')} and "

@@ -27,6 +27,8 @@ STATUS, POSITION, FORCE = range(3)
 
 STANDS_STILL = "the position stands still under force: the axis is blocked or its encoder frozen"
 _ANSWER_S = 0.05  # within which a node answers, if it is there
+_SECOND_LINE = 1.5  # of the drive's own following-error window, so that the drive trips first
+_STALL = 0.1  # of that window: how far the target may go while the position does not change at all
 _IDS_TRIED = 16
 _OVERLOAD_S = 0.1  # a late cycle or a reversal pushes harder for less long
 
@@ -163,8 +165,8 @@ class Cia402Station(Station):
         self._wanted = enabled | following
         # Behind a drive's own window the host's is a second line, which sees what only the wire shows.
         lag, error = settings.axis.speed * settings.cycle_s * (self.delay + 1.5), settings.following_error
-        self._window = ((1.5 if setup.own.window else 1.0) * error + lag) * counts
-        self._stall = (0.1 * error + lag) * counts
+        self._window = ((_SECOND_LINE if setup.own.window else 1.0) * error + lag) * counts
+        self._stall = (_STALL * error + lag) * counts
         margin = error / 2 * counts if "travel" in setup.host_guards else math.inf
         self._lower, self._upper = lower - margin, upper + margin
         self._still, self._anchor = self.latest[POSITION], self.last_sent[1]
