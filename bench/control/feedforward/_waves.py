@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import fft, ndimage
 
 from bench.signals import Array
@@ -75,7 +76,7 @@ def find_waves(terms: Terms, passes: Sequence[Pass], response: Response) -> list
     return [2 * np.pi * count / (last - first) for count in _peaks(periods, removed * open_)]
 
 
-def _spectrum(binned: Array) -> Spectrum:
+def _spectrum(binned: ArrayLike) -> Spectrum:
     """Of a force along the travel, at every `_PADDING`th part of a period up to `MOST_PERIODS`."""
     return fft.rfft(binned, _BINS * _PADDING)[: MOST_PERIODS * _PADDING]
 
