@@ -10,9 +10,9 @@ import numpy as np
 from .._cores import in_parallel, over_rows, sum_over_rows
 from .._statistics import TINY
 from ._algebra import absorb, cholesky
-from ._expansion import KernelTerms, blocks, tabulate
+from ._expansion import BLOCK, KernelTerms, blocks, tabulate
 from ._formula import FactorKind, Product, only
-from ._ramps import Ramps, SortedInput
+from ._ramps import SWEEP_COST, Ramps, SortedInput
 
 CACHED_SAMPLES = 20_000_000  # in the sorted copies of inputs that are kept, which take 20 bytes each
 
@@ -146,18 +146,19 @@ class Candidates:
             for factor in self.products[p]:
                 knots[[*self.axes].index(factor.column), part] = samples
         jobs.append(partial(self._on(*self.axes).gram, weights, knots[0], knots[1], gram))
-        _, *products = in_parallel(call, jobs[::-1], len(self.X))  # the longest first
+        _, *products = in_parallel(call, jobs[::-1], SWEEP_COST * len(self.X))  # the longest first
         return np.vstack(products[::-1])
 
     def _by_blocks(
         self, ids: np.ndarray, weights: np.ndarray, vectors: np.ndarray, gram: np.ndarray
     ) -> np.ndarray:
         """The same for any kernel."""
-        terms = self.terms(ids)
+        # Blocks twice as long as wide: adding them up then costs little, and small ones stay in the cache.
+        terms, entries = self.terms(ids), min(BLOCK, 2 * len(ids) ** 2)
 
         def share(rows: slice) -> np.ndarray:
             sums = np.zeros((len(ids), len(ids) + vectors.shape[1]))
-            for part in blocks(len(weights[rows]), len(ids)):
+            for part in blocks(len(weights[rows]), len(ids), entries):
                 block, w = terms(self.X[rows][part]), weights[rows][part, None]
                 sums[:, len(ids) :] += block.T @ vectors[rows][part]
                 if (w != 1).any():

@@ -26,7 +26,8 @@ SINE_SERIES = tuple((-1) ** k * pi ** (2 * k + 1) / factorial(2 * k + 1) for k i
 def tabulate(products: list[Product]) -> np.ndarray:
     """One row for each factor: its product's number, kind, column, scale, origin and shape."""
     rows = [(p, *vars(factor).values()) for p, product in enumerate(products) for factor in product]
-    return np.nan_to_num(np.array(rows, dtype=float).reshape(-1, 6))
+    table = np.array(rows, dtype=float).reshape(-1, 6)
+    return np.where(np.isnan(table), 0.0, table)
 
 
 def blocks(rows: int, columns: int, entries: int = BLOCK) -> Iterator[slice]:

@@ -5,6 +5,7 @@ import numpy as np
 from .._cores import in_parallel
 from .._statistics import TINY
 from ._candidates import Candidates
+from ._ramps import SWEEP_COST
 
 # Of the mean residual, added to each sample's odds: a wide function may be best centred elsewhere.
 EVERYWHERE = 0.3
@@ -88,7 +89,8 @@ def _best_ramps(
         places = ramps.peaks(scores, int(SURPLUS * share * count) + 1, *grids[p])
         return p * n + ramps.first.order[places], scores[places]
 
-    ids, merits = zip(*in_parallel(peaks, scanned[::-1], n), strict=True)  # pairs take longest, so they start
+    # Pairs take longest, so they start.
+    ids, merits = zip(*in_parallel(peaks, scanned[::-1], SWEEP_COST * n), strict=True)
     return np.concatenate(ids)[np.argsort(-np.concatenate(merits))[:count]]
 
 

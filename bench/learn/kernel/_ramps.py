@@ -11,6 +11,8 @@ from numba import njit
 
 from ._formula import Factor
 
+SWEEP_COST = 4  # plain passes over the samples, at the least, that one sweep of eight lanes takes as long as
+
 
 @dataclass(frozen=True)
 class SortedInput:
