@@ -9,6 +9,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern, WhiteKernel
 from sklearn.neural_network import MLPRegressor
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 Predict = Callable[[np.ndarray], np.ndarray]
 LIKELIHOOD_ROWS, MEAN_ROWS = 600, 6000  # the most on which the process's hyperparameters and mean are fitted
@@ -53,8 +54,12 @@ def gaussian_process(X: np.ndarray, y: np.ndarray) -> Predict:
     return lambda queries: model.predict(scaler.transform(queries))
 
 
+@threadpool_limits.wrap(1)
 def neural_network(X: np.ndarray, y: np.ndarray) -> Predict:
-    """Two hidden layers of 32, by L-BFGS: the best of three settings on validation rows, trained on with all."""
+    """Two hidden layers of 32, by L-BFGS: the best of three settings on validation rows, trained on with all.
+
+    It is held to one thread, since it takes ten times as long with the default ones.
+    """
     scaler, held = StandardScaler().fit(X), _validation(len(X))
     Z, target = scaler.transform(X), (y - y.mean()) / y.std()
     trials = [

@@ -14,16 +14,16 @@ from ._svls_tasks import motor
 LARGE = 100_000
 CASES = [  # name, model, task, samples, repeats
     ("SVLS, 64 Gaussians", SupportVectorLS(gamma=5.0, max_indicators=64, significance=None), chaos, 1000, 30),
-    ("SVLS, 200 splines", SupportVectorLS("spline", max_indicators=200), motor, 5000, 5),
+    ("SVLS, 200 splines", SupportVectorLS("spline", max_indicators=200), motor, 5000, 20),
     ("SVLS, no arguments", SupportVectorLS(), friedman, 1000, 2),
     ("LSSVM", LSSVM(), friedman, 3000, 2),
     ("Local linear", LocalLinearNetwork(random_state=0), waves, 1000, 30),
     ("B-splines", BSplineNetwork(), waves, 1000, 3),
-    ("SVLS, 200 splines", SupportVectorLS("spline", max_indicators=200), motor, LARGE, 3),
+    ("SVLS, 200 splines", SupportVectorLS("spline", max_indicators=200), motor, LARGE, 10),
     ("SVLS, tuned Gaussians", SupportVectorLS("rbf"), waves, LARGE, 2),
     ("SVLS, no arguments", SupportVectorLS(), friedman, LARGE, 1),
-    ("Local linear", LocalLinearNetwork(random_state=0), waves, LARGE, 3),
-    ("B-splines", BSplineNetwork(), waves, LARGE, 3),
+    ("Local linear", LocalLinearNetwork(random_state=0), waves, LARGE, 10),
+    ("B-splines", BSplineNetwork(), waves, LARGE, 10),
 ]
 
 

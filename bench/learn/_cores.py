@@ -22,6 +22,10 @@ from threadpoolctl import ThreadpoolController
 LARGE = 16_000  # samples from which one pass over them takes far longer than waking a thread
 MOST_SHARES = 16  # each share may need a matrix of its own to sum into
 
+# Every round of a fit frees arrays of some megabytes. glibc hands such memory back to the system, and the next round
+# pays for each page anew, until it has once seen a larger block freed (mallopt(3): the dynamic mmap threshold).
+np.empty(30 << 20, np.uint8)
+
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 _helpers: ContextVar[ThreadPoolExecutor | None] = ContextVar("helpers", default=None)

@@ -42,6 +42,7 @@ WORTHWHILE = 0.08  # the least share of the domains that a round of merging must
 HARMLESS = 1.02  # a ratio of errors, after removing domains, that is not worth the time of mending
 MENDABLE = 30  # domains' worth of error: a removal that adds more is beyond mending
 WILD = 2.0  # a ratio of held-out errors that chance does not explain
+NEGLIGIBLE = 0.003  # of one model's held-out error: a lesser one is not worth the time of trying caution
 CAUTIONS = (0.003, 0.03, 0.3)  # tried in turn; see `Shrinkage`
 
 _held_out = attrgetter("held_out_error")
@@ -145,7 +146,7 @@ def _steadied(
     held-out `errors` are given, while they are.
     """
     on_a_path = len(domains) > 1 and 2 * np.count_nonzero(np.diff(domains.first)) < len(domains.first)
-    tame = min(WILD * domains.error, errors[0])
+    tame = np.clip(WILD * domains.error, NEGLIGIBLE * errors[0], errors[0])
     if not on_a_path or domains.held_out_error <= tame or not revisits(domains.samples.ZT):
         return domains
     smaller = (_stiffened(on_all(stage)) for stage in stages[int(np.argmin(errors)) :][::-1])
