@@ -49,9 +49,13 @@ class SmoothServo(FittedServo, LocatingServo):
         if isinstance(learner, BaseEstimator) and not get_tags(learner).target_tags.multi_output:
             learner = MultiOutputRegressor(learner)
         super().__init__(samples, learner, samples.features(samples.X), samples.y)
+        self._step = self.estimator.compile() if isinstance(self.estimator, LSSVM) else None
 
     def locate(self, pixels: Array) -> Array:
-        return np.asarray(self.estimator.predict(self.features(pixels)))
+        inputs = self.features(pixels)
+        if self._step and len(inputs) <= 2:  # one move: `predict` would spend most of its time on checks
+            return np.array([self._step(row) for row in inputs])
+        return np.asarray(self.estimator.predict(inputs))
 
 
 class LocalServo(FittedServo):
