@@ -1,9 +1,19 @@
 """Settings for this repository's own test runs."""
 
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+
+if find_spec("hypothesis"):  # `make run` loads this file too, without the development tools
+    from hypothesis import HealthCheck, settings
+
+    slow = [HealthCheck.too_slow]
+    settings.register_profile(
+        "quick", derandomize=True, deadline=None, max_examples=40, suppress_health_check=slow
+    )
+    settings.load_profile("quick")
 
 
 @pytest.fixture(scope="session")

@@ -7,15 +7,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
 from logbook import Bench
 
 from bench.rig import _plugins
-
-settings.register_profile(
-    "quick", derandomize=True, deadline=None, max_examples=40, suppress_health_check=[HealthCheck.too_slow]
-)
-settings.load_profile("quick")
 
 
 @pytest.fixture(autouse=True)
