@@ -291,3 +291,11 @@ def start(record: Any, turns: Array) -> tuple[Any, Any]:
     terms[:1] = record
     _recall(terms, state, np.array(turns, dtype=float))
     return terms, state
+
+
+def cogging_at_rest(record: Any, positions: Array) -> Array:
+    """The part COGGING of the load, on an axis that stands still at each of `positions`."""
+    (terms, state), motion = start(record, np.zeros(0)), np.zeros((6, len(positions)))
+    motion[0] = positions
+    unasked = np.zeros(0, np.uintp), np.zeros((0, len(positions)), np.float32)
+    return trace(terms, state, motion, terms[1:].view(float), *unasked)[COGGING]

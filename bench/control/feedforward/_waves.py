@@ -9,8 +9,9 @@ from scipy import fft, ndimage
 from bench.signals import Array
 
 from ..loop import Response, Spectrum
+from . import _law
 from ._passes import Pass, load_path, weights
-from ._terms import CELLS, SWELLING, Terms
+from ._terms import CELLS, SWELLING, TABLE_CELLS, Terms
 
 MOST_PERIODS = 8000  # along the trained travel
 _BINS = 4 * MOST_PERIODS
@@ -24,6 +25,7 @@ _NEIGHBOURHOOD = 40  # periods, on either side
 _STANDS_OUT = 30  # times its neighbourhood's median: noise does so once in 2^30 tries
 _WORTHWHILE = 0.004  # of the squared error
 _STRONG, _FELT = 0.1, 5e-4  # of the strongest wave; and of the clamp, about one step of a force offset
+_SAMPLES_A_PERIOD = 4  # twice what tells a wave from its aliases
 _AT_ONCE = 4
 _SIDE_LOBE = 0.05  # weaker peaks, relative to the first, wait until that is gone: they may be its echoes
 
@@ -91,9 +93,22 @@ def _peaks(periods: Array, removed: Array) -> list[float]:
 
 def strong_waves(terms: Terms) -> Array:
     """The wavenumbers that are worth a word, the strongest first."""
-    sizes = np.hypot(*terms["waves"].T)
+    sizes = _amplitudes(terms)
     order = np.argsort(-sizes)
     return terms["wavenumbers"][order[sizes[order] > max(_STRONG * sizes.max(), _FELT * terms["clamp"])]]
+
+
+def _amplitudes(terms: Terms) -> Array:
+    """Of each wave in the whole cogging force f at rest:  2 |mean of f exp(-i k x)|,  under a Hann window.
+
+    A wave's own weights do not tell, since its swell or a fine table can carry it just as well.
+    """
+    numbers, span = terms["wavenumbers"], terms["span"]
+    periods = numbers.max() * np.ptp(span) / (2 * np.pi)
+    x = np.linspace(*span, _SAMPLES_A_PERIOD * int(periods + TABLE_CELLS))
+    force, window = _law.cogging_at_rest(terms.without(["ripple"]).record, x), np.hanning(len(x))
+    force = (force - np.average(force, weights=window)) * window / window.sum()
+    return 2 * np.abs(np.exp(-1j * np.outer(numbers, x)) @ force) * (numbers != 0)
 
 
 def pitch_of(terms: Terms) -> float:
