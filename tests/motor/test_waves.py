@@ -35,3 +35,11 @@ def test_the_pitch_is_found_whichever_term_carries_the_wave(pitch, carrier):
 @given(st.floats(0.006, 0.06))
 def test_terms_that_cancel_are_no_cogging(pitch):
     assert np.isnan(pitch_of(terms_with(pitch, waves=5.0, swell=-5.0)))
+
+
+@given(st.floats(0.01, 0.06), st.sampled_from([-1.3, 1.1]))
+def test_a_wavenumber_that_the_table_makes_up_for_does_not_set_the_pitch(pitch, periods_off):
+    terms = terms_with(pitch, table=5.0)
+    numbers = terms["wavenumbers"]
+    numbers[0] += periods_off * 2 * np.pi / TRAVEL
+    assert pitch_of(terms | {"wavenumbers": numbers}) == pytest.approx(pitch, rel=0.005)

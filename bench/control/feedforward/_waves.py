@@ -26,6 +26,8 @@ _STANDS_OUT = 30  # times its neighbourhood's median: noise does so once in 2^30
 _WORTHWHILE = 0.004  # of the squared error
 _STRONG, _FELT = 0.1, 5e-4  # of the strongest wave; and of the clamp, about one step of a force offset
 _SAMPLES_A_PERIOD = 4  # twice what tells a wave from its aliases
+_FINE = 32  # parts of a period along the travel, to which a peak is placed
+_SAME_WAVE, _MADE_UP = 0.5, 2.0  # periods: a Hann window's peak is flat over the first, and ends at the second
 _AT_ONCE = 4
 _SIDE_LOBE = 0.05  # weaker peaks, relative to the first, wait until that is gone: they may be its echoes
 
@@ -93,22 +95,31 @@ def _peaks(periods: Array, removed: Array) -> list[float]:
 
 def strong_waves(terms: Terms) -> Array:
     """The wavenumbers that are worth a word, the strongest first."""
-    sizes = _amplitudes(terms)
+    numbers, sizes = _as_commanded(terms)
     order = np.argsort(-sizes)
-    return terms["wavenumbers"][order[sizes[order] > max(_STRONG * sizes.max(), _FELT * terms["clamp"])]]
+    return numbers[order[sizes[order] > max(_STRONG * sizes.max(), _FELT * terms["clamp"])]]
 
 
-def _amplitudes(terms: Terms) -> Array:
-    """Of each wave in the whole cogging force f at rest:  2 |mean of f exp(-i k x)|,  under a Hann window.
+def _as_commanded(terms: Terms) -> tuple[Array, Array]:
+    """Each wave's number k and amplitude  2 |mean of f exp(-i k x)|  in the whole cogging force f at rest.
 
-    A wave's own weights do not tell, since its swell or a fine table can carry it just as well.
+    A wave's own weights do not tell: its swell or a fine table can carry it, and can make up for a k that is a period
+    or so off. It then counts at the spectrum's peak nearby.
     """
-    numbers, span = terms["wavenumbers"], terms["span"]
-    periods = numbers.max() * np.ptp(span) / (2 * np.pi)
-    x = np.linspace(*span, _SAMPLES_A_PERIOD * int(periods + TABLE_CELLS))
+    numbers, unit = terms["wavenumbers"], 2 * np.pi / np.ptp(terms["span"])
+    fitted = numbers / unit  # in periods along the travel
+    x = np.linspace(*terms["span"], _SAMPLES_A_PERIOD * int(fitted.max() + TABLE_CELLS), endpoint=False)
     force, window = _law.cogging_at_rest(terms.without(["ripple"]).record, x), np.hanning(len(x))
     force = (force - np.average(force, weights=window)) * window / window.sum()
-    return 2 * np.abs(np.exp(-1j * np.outer(numbers, x)) @ force) * (numbers != 0)
+    spectrum = 2 * np.abs(fft.rfft(force, _FINE * len(x)))
+    sizes = spectrum[np.rint(fitted * _FINE).astype(int)] * (fitted > 0)
+    peaks = np.flatnonzero(spectrum == ndimage.maximum_filter1d(spectrum, _FINE + 1))
+    for peak in peaks[(peaks >= _FEWEST_PERIODS * _FINE) & (spectrum[peaks] > _STRONG * sizes.max())]:
+        distance = np.where(fitted > 0, np.abs(fitted - peak / _FINE), np.inf)
+        slot = distance.argmin()
+        if _SAME_WAVE < distance[slot] < _MADE_UP and spectrum[peak] > sizes[slot]:
+            numbers[slot], sizes[slot] = unit * peak / _FINE, spectrum[peak]
+    return numbers, sizes
 
 
 def pitch_of(terms: Terms) -> float:
