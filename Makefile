@@ -32,7 +32,7 @@ oldest:
 perf: .venv/installed-perf
 	$(BIN)/python -m perf
 
-lint: $(WHEEL)
+lint: .venv/installed-dev $(WHEEL)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	cd $(WHEEL)/lib/python*/site-packages && \
@@ -45,9 +45,9 @@ wheel-run: $(WHEEL)
 
 # An environment with the wheel in it, which borrows the dependencies of .venv.
 .PHONY: $(WHEEL)
-$(WHEEL): .venv/installed-dev
+$(WHEEL): .venv/installed
 	rm -rf build
-	$(BIN)/python -m pip wheel --quiet --no-deps --no-build-isolation --wheel-dir build/dist .
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir build/dist .
 	$(BIN)/python -m venv --without-pip $(WHEEL)
 	$(BIN)/python -m pip --python $(WHEEL)/bin/python install --quiet --no-deps build/dist/*.whl
 	echo $(CURDIR)/.venv/lib/python*/site-packages > $$(echo $(WHEEL)/lib/python*/site-packages)/dependencies.pth

@@ -1,5 +1,6 @@
 """Fixtures that several areas of the tests share."""
 
+import gc
 import os
 import shutil
 import subprocess
@@ -10,6 +11,13 @@ import pytest
 from logbook import Bench
 
 from bench.rig import _plugins
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _settled_heap():
+    """Each inner pytest run collects garbage twice, which takes a second if it searches all that came before."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -118,6 +118,14 @@ def test_verify_refuses_other_camera_settings(reference, tmp_path):
     assert "exposure" in run.records[0].error
 
 
+@pytest.mark.parametrize(("slide_m", "expected"), [(0.0, 0), (0.002, MISSED)])
+def test_a_stereo_model_is_verified_with_both_cameras(reference, tmp_path, slide_m, expected):
+    model = f"--hil-model={reference[1].folder / 'models' / 'stereo_servo.h5'}"
+    rig = short(plant={"cameras": {"right": {"offset_m": [0.12 + slide_m, 0, 0]}}}, servo={"verify_steps": 5})
+    status, _, values = run_arm(tmp_path, EVERYTHING, model, rig=rig)
+    assert (status, values["frozen_stereo_pick_error"] > 1e-3) == (expected, bool(slide_m))
+
+
 def test_each_bound_bites_with_the_camera_turned_after_training(tmp_path):
     selection = f"{PLANAR} or stereo_steps or servo_loop"
     status, run, _ = run_arm(tmp_path, selection, rig=short(), plugins=[TurnAfterTraining(5)])
@@ -233,11 +241,3 @@ def test_a_fixture_can_replace_the_learner(tmp_path):
     _, run, _ = run_arm(tmp_path, PLANAR, rig=short(), source=source)
     with h5py.File(run.records[0].path) as file:
         assert file["models/planar_learned"].attrs["description"] == repr(LinearRegression())
-
-
-@pytest.mark.parametrize(("slide_m", "expected"), [(0.0, 0), (0.002, MISSED)])
-def test_a_stereo_model_is_verified_with_both_cameras(reference, tmp_path, slide_m, expected):
-    model = f"--hil-model={reference[1].folder / 'models' / 'stereo_servo.h5'}"
-    rig = short(plant={"cameras": {"right": {"offset_m": [0.12 + slide_m, 0, 0]}}}, servo={"verify_steps": 5})
-    status, _, values = run_arm(tmp_path, EVERYTHING, model, rig=rig)
-    assert (status, values["frozen_stereo_pick_error"] > 1e-3) == (expected, bool(slide_m))
