@@ -8,6 +8,12 @@ from .._lapack import call_lapack
 JITTER = 2e-14  # added to a Gram matrix's diagonal, relatively, to outweigh its rounding
 JITTERS = JITTER * 30.0 ** np.arange(9)  # tried in turn, up to a per cent
 PANEL = 32  # columns that a QR decomposition reflects together
+PRECISE_BELOW = 1e-5  # a ridge, over the root of the samples, that is lost in a Gram matrix's rounding
+
+
+def lost_in_gram(ridge: np.ndarray, weights: np.ndarray) -> bool:
+    """Whether to decompose by QR: a Gram matrix squares the condition number, which only a fair ridge keeps in its digits."""
+    return bool(((ridge > 0) & (ridge < PRECISE_BELOW * weights.sum() / np.sqrt(len(weights)))).any())
 
 
 def cholesky(matrix: np.ndarray) -> np.ndarray:

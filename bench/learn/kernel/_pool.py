@@ -4,11 +4,10 @@ import numpy as np
 from numba import njit
 from scipy.linalg import blas, lapack
 
-from ._algebra import JITTER, PANEL, cholesky, symmetric
+from ._algebra import JITTER, PANEL, cholesky, lost_in_gram, symmetric
 from ._candidates import Candidates
 
 RESOLVED = 1e-22  # the least share of a column's squared norm that a QR decomposition tells from rounding
-PRECISE_BELOW = 1e-5  # a ridge, over the root of the samples, that is lost in a Gram matrix's rounding
 SUBTRACTED = 1e-12  # the share of a diagonal entry that rounding leaves, once pivoting has subtracted it away
 SUBTRACTED_INVERSE = 1e-14  # the same in backward elimination, which has fewer steps between factorisations
 ABOVE_ROUNDING = 10  # times the rounding: what a candidate must have outside the model's span
@@ -31,9 +30,7 @@ class Pool:
         outputs: int,
     ) -> None:
         self.ids, self.outputs = ids, outputs
-        # A Gram matrix squares the condition number, which only a fair ridge keeps within its digits.
-        least = PRECISE_BELOW * weights.sum() / np.sqrt(len(weights))
-        self.precise = bool(((candidates.ridge > 0) & (candidates.ridge < least)).any())
+        self.precise = lost_in_gram(candidates.ridge, weights)
         self.given = candidates.given.shape[1]
         if self.precise:
             self.matrix, self.targets = np.hsplit(

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from .._statistics import TINY
-from ._algebra import cholesky
+from ._algebra import absorb, cholesky, lost_in_gram
 from ._derived import widened
 from ._expansion import Expansion, blocks
 from ._formula import FactorKind, only
@@ -34,9 +34,13 @@ class Posterior:
         ramps = np.array([only(FactorKind.RAMP, product) for product in model.products()], bool)
         ridge = np.where(ramps & (ridge == 0), smoothing, ridge)
         columns *= self.root_weights
-        gram = columns.T @ columns
-        gram[1:, 1:] += self.terms.penalty(ridge)
-        self.inverse_root = lapack.dtrtri(cholesky(gram + TINY))[0]
+        penalty = np.pad(self.terms.penalty(ridge), (1, 0))
+        if lost_in_gram(ridge, data.weights):
+            root = cholesky(penalty)
+            absorb(root, np.array(columns, order="F"))
+        else:
+            root = cholesky(columns.T @ columns + penalty + TINY)
+        self.inverse_root = lapack.dtrtri(root)[0]
         self.basis = self._whitened(columns)
 
     def _columns(self, X: np.ndarray) -> np.ndarray:

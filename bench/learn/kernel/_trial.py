@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import chdtri
 
 from .._statistics import correlation_time
 from ._derived import Bend, count_directions
@@ -15,11 +16,13 @@ from ._problem import Observations
 CHOSEN_FREELY = 2.0  # a knot of an adaptive spline costs three in all (Friedman, 1991)
 # Under a tuned ridge, any sufficient set of indicators gives nearly the same function.
 CHOSEN_UNDER_RIDGE = 0.25
+SEARCHED = 0.5  # an entry of a direction: leaving samples out takes it as linear, but it was searched from afar
 UNDER_PRIOR = 0.5  # of a parameter: what a width is worth
 # Of log P. The best of P independent products would gain all of that, but products share their inputs.
 AMONG_PRODUCTS = 0.5
 # A bare plane has passed no noise test. With this its slopes need chi-squared over 10, about as a first knot does.
 UNTESTED_SLOPE = 4.0
+BY_CHANCE = 1e-4  # slopes that noise gives less often than this are charged nothing
 BY_NOISE = 5.0  # standard deviations: the most that a bump which was picked for its sample's noise takes up
 MOST_OPTIMISM = 3.0  # of that exponent: a residual that is correlated for longer is a clean fit's, not noise
 AS_EXACT = 1e-14  # errors below this differ by rounding, so the smaller model wins
@@ -85,10 +88,17 @@ class TrialFit:
         """What the knots or the widths are worth, in parameters."""
         if self.form is None:
             knots = self.fit.indicators - count_directions(self.fit.expansion.derived)
-            return knots * (CHOSEN_FREELY + AMONG_PRODUCTS * np.log(len(self.fit.ridge)))
+            entries = 0.0 if self.directions is None else np.vdot(self.directions, self.directions)
+            return knots * (CHOSEN_FREELY + AMONG_PRODUCTS * np.log(len(self.fit.ridge))) + SEARCHED * entries
         if not self.fit.indicators:
-            return UNTESTED_SLOPE * (self.parameters - 1)
+            return 0.0 if self._clear_slopes() else UNTESTED_SLOPE * (self.parameters - 1)
         return UNDER_PRIOR * self.form.tuned
+
+    def _clear_slopes(self) -> bool:
+        """Whether a plane passes the likelihood ratio test against a constant. The outputs have the variance 1."""
+        left = np.square(self.residual).mean() / self.data.weights.mean() + AS_EXACT
+        samples = (len(self.residual) - self.parameters) / correlation_time(self.residual)
+        return bool(-samples * np.log(left) > chdtri(max(self.parameters - 1, 1), BY_CHANCE))
 
     def _left_out(self, stretch: int) -> np.ndarray:
         """The residuals of fits without each stretch B of samples: (I - Q_B Q_B^T)^-1 r_B."""
