@@ -10,6 +10,7 @@ OFTEN = 10  # copies of a row, on average, that are readings of their own rather
 CONSTANT = 1e-15  # a spread of this share of the mean is rounding
 # The range over the interquartile range (a million normal samples: 7.5), or one side over the other.
 LONG_TAIL = 12.0
+SKEWED = 4.0  # a milder limit for one side of the median over the other; exponential samples have about 9
 LEAST_PAIRS = 8  # to tell a correlation
 MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio, which spreads a hash well
 

@@ -3,8 +3,13 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import LinearRegression
 
 from bench.learn import SupportVectorLS, load
+from bench.learn.kernel._expansion import Expansion, tabulate
+from bench.learn.kernel._formula import Factor, FactorKind
+from bench.learn.kernel._posterior import Posterior
+from bench.learn.kernel._problem import Observations
 
 
 def rms(values):
@@ -153,3 +158,57 @@ def test_a_period_bridges_the_gaps_of_a_sweep():
     y = np.sin(150 * x) + 0.05 * np.random.default_rng(0).normal(size=600)
     model = SupportVectorLS().fit(x[~gap, None], y[~gap])
     assert rms(model.predict(x[gap, None]) - np.sin(150 * x[gap])) < 0.03
+
+
+@pytest.mark.parametrize(("samples", "inputs", "noise"), [(200, 8, 2.0), (400, 30, 1.0), (1500, 10, 3.0)])
+def test_a_noisy_plane_is_fitted_as_well_as_by_least_squares(samples, inputs, noise):
+    rng = np.random.default_rng(0)
+    X, Z = rng.normal(size=(2, samples, inputs))
+    slopes = rng.normal(size=inputs)
+    y = X @ slopes + noise * rng.normal(size=samples)
+    ours, plain = (model.fit(X, y).predict(Z) for model in (SupportVectorLS(), LinearRegression()))
+    assert rms(ours - Z @ slopes) < 1.1 * rms(plain - Z @ slopes)
+
+
+@pytest.mark.parametrize("glitch", [(-999, -999), (20, 300)], ids=["sentinels", "spikes"])
+def test_a_per_cent_of_wild_inputs_is_left_out_and_backs_no_answer(glitch):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (600, 2))
+    truth = np.sin(3 * X[:, 0]) * X[:, 1] + X[:, 0]
+    logged = X.copy()
+    logged[::100, 0] = rng.uniform(*glitch, 6)
+    model = SupportVectorLS().fit(logged, truth + 0.02 * rng.normal(size=600))
+    assert model.n_wild_ == 6
+    assert rms(model.predict(X) - truth) < 0.007
+    assert model.outside(logged[::100]).all()
+
+
+@pytest.mark.parametrize(
+    "law", [lambda v: 3 * v + np.sign(v), lambda v: np.exp(-(v**2))], ids=["grows", "fades"]
+)
+def test_a_rare_move_far_out_is_not_wild(law):
+    rng = np.random.default_rng(0)
+    v = rng.uniform(-2, 2, 800)
+    v[::80] = rng.uniform(20, 30, 10)
+    model = SupportVectorLS().fit(v[:, None], law(v) + 0.02 * rng.normal(size=800))
+    assert model.n_wild_ == 0
+    assert model.predict([[25.0]]) == pytest.approx(law(25.0), abs=0.1)
+
+
+def test_leverages_hold_under_a_ridge_that_a_gram_matrix_loses():
+    """With an indicator on every sample, they are those of the kernel ridge, which needs no Gram matrix."""
+    rng, ridge = np.random.default_rng(0), 1e-8
+    X = rng.uniform(-1, 1, (150, 2))
+    factors = tabulate([tuple(Factor(FactorKind.MATERN, column, 0.02, 0.0, 0.0) for column in range(2))])
+    model = Expansion(factors, np.zeros(150, int), X, np.zeros((150, 1)), np.zeros(1), np.zeros((0, 4)))
+    basis = Posterior(model, np.array([ridge]), Observations(X, X[:, :1], np.ones(150))).basis
+    inverse = np.linalg.inv(model.terms()(X) + ridge * np.eye(150))
+    inverse -= np.outer(inverse.sum(axis=1), inverse.sum(axis=0)) / inverse.sum()
+    assert_allclose(np.vecdot(basis, basis), 1 - ridge * inverse.diagonal(), atol=0.01)
+
+
+def test_a_faint_curve_in_strong_noise_gets_a_smooth_model():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 6))
+    truth = np.tanh(X[:, 0]) + 0.5 * X[:, 1] * X[:, 2]
+    assert rms(SupportVectorLS().fit(X, truth + 2 * rng.normal(size=3000)).predict(X) - truth) < 0.25

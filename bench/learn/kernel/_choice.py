@@ -14,7 +14,7 @@ from ._fitting import FitOptions, KernelFit, fit_formula
 from ._noise import held_out, in_time_order
 from ._problem import Observations
 from ._trial import CHOSEN_FREELY, TrialFit
-from ._wild import wild
+from ._wild import strays, unexplained, wild
 
 TRIAL_INDICATORS = 500
 TRIAL_ROWS = 6000  # a dozen for each of those
@@ -38,6 +38,10 @@ def choose(data: Observations, options: FitOptions, rng: np.random.Generator) ->
         return fit_formula("rbf", _derived.table(inputs), data, options, rng), np.zeros(n, bool)
     rows = np.arange(n) if n <= TRIAL_ROWS else np.sort(rng.choice(n, TRIAL_ROWS, replace=False))
     trials, tame = _trials(data.rows(rows), options, free, int(rng.integers(2**31)))
+    far = strays(data)
+    if unexplained([trial.left_out_alone for trial in trials], far[rows[tame]]):
+        fit, far[~far] = choose(data.rows(~far), options, rng)
+        return fit, far
     best, seen = trials[0], np.zeros(n, bool)
     seen[rows[tame]] = True
     spikes = _wild_by(best, data, seen)

@@ -28,6 +28,7 @@ RICH = 40  # parameters; a smooth model with fewer gains nothing from a rougher 
 # The share of a spline's curve in one wave that shows a period, even if the spline fits badly.
 PLAIN_RIPPLE = 0.3
 MOST_BENT = 4  # inputs; with more, twice the entries in each direction cost seconds and gain little
+IN_NOISE = 1200  # samples for tuning widths to a faint curve, which takes about a second
 WORTH_GROWING = 1.1  # the ratio of errors by which doubling the soft steps must pay
 
 Job = Callable[[], TrialFit]
@@ -72,7 +73,10 @@ class Contest:
 
     def _refined(self, first: list[TrialFit]) -> list[TrialFit]:
         """Smooth trials, each a change to the best so far. An unfitted ripple would blur a step's place."""
-        trials = [*first]
+        trials, (base, form) = [*first], _best_smooth(first)
+        if not base.fit.indicators and first[0].error < base.error and len(self.data.X) >= IN_NOISE:
+            # The spline has found a curve that was too faint to show in the samples on which widths are tuned.
+            trials.append(replace(self, options=replace(self.options, samples=IN_NOISE))._smooth(form))
         # Gaussians that follow a ripple leave no trace of it, but a period needs fewer of them, and bridges gaps.
         best, spline = min(first, key=by_error), first[0]
         if ripple := _features.ripple(spline, self.free, PLAIN_RIPPLE) or _features.ripple(best, self.free):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import least_squares, minimize
 
-from .._statistics import TINY, long_tailed
+from .._statistics import SKEWED, TINY, long_tailed
 from . import _derived
 from ._derived import Bend
 from ._expansion import KernelTerms
@@ -15,7 +15,6 @@ from ._trial import LEAST_UNEXPLAINED, TrialFit
 QUANTILES = 500  # stand for all samples in fitting a tail
 KNEES = 2.0 ** np.arange(-12, 2)  # widths to try, in interquartile ranges
 IN_THE_KNEE = 3  # samples
-SKEWED = 4.0  # one side of the median over the other; exponential samples have about 9
 BEND = 0.25  # of an input's range: the width of a knee at its lower end that bends all of the range
 STEP_GAIN = 0.05  # the least share of the error that a step must explain
 STEP_SIGNIFICANCE = 25.0  # and in samples' worth of error: the best of many useless steps explains about 12

@@ -14,14 +14,14 @@ from ._forward import forward
 from ._noise import NoiseTest
 from ._problem import KernelProblem, Observations, placed
 from ._rounds import ROUNDING, Rounds
-from ._widths import SCATTER, tune
+from ._widths import SAMPLES, SCATTER, tune
 
 RESOLUTION = 512  # knots in the second input of a product, while candidates are only being shortlisted
 
 
 @dataclass(frozen=True)
 class FitOptions:
-    """The estimator's parameters of the same names, and three that only its own choice of kernel sets."""
+    """The estimator's parameters of the same names, and four that only its own choice of kernel sets."""
 
     max_indicators: int
     gamma: float | None
@@ -33,6 +33,7 @@ class FitOptions:
     algorithm: str
     fit_intercept: bool
     scatter: float = SCATTER  # see `_widths`
+    samples: int = SAMPLES  # on which they are tuned
     thorough: bool = True  # False for a trial, which spends no rounds on the last few per cent
     # A fit of a like kernel. Tuning starts from its widths, and is given up if it will not be the likelier.
     rival: "KernelFit | None" = None
@@ -87,7 +88,9 @@ def fit_formula(
     if any(is_open(factor) for product in products for factor in product):
         real = X[:n], problem.Y[:n], weights[:n], problem.given[:n]
         rival = (options.rival.expansion.products(), options.rival.unlikelihood) if options.rival else ()
-        problem.products, ridge, unlikelihood = tune(products, *real, spread, rng, options.scatter, *rival)
+        problem.products, ridge, unlikelihood = tune(
+            products, *real, spread, rng, options.scatter, options.samples, *rival
+        )
     directions = count_directions(derived)
     options = replace(options, max_indicators=max(options.max_indicators - directions, 0))
     ids, solution, smoothing = _select(problem, ridge, options, first_ids, rng)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._cores import own_threads
+from .._coverage import Coverage
 from .._parameters import FADING, FLAG, NOT_NEGATIVE, POSITIVE, PROBABILITY, Allowed, one_of, whole
 from .._schema import Schema, Stored
 from .._statistics import distinct
@@ -211,6 +212,8 @@ class SupportVectorLS(KernelModel):
         else:
             fit, spikes = choose(data, options, rng)
             samples, self.n_wild_ = data.rows(~spikes), self.n_wild_ + int(spikes.sum())
+            if old is None and spikes.any():  # a wild input backs no answer
+                self.coverage_ = Coverage.of(samples.X)
         self.kernel_, self.expansion_ = fit.formula, fit.expansion
         self.ridge_, self.n_indicators_ = fit.ridge, fit.indicators
         self.memory_ = Memory.of(samples, fit.expansion, self.memory)

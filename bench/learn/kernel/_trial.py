@@ -16,7 +16,9 @@ from ._problem import Observations
 CHOSEN_FREELY = 2.0  # a knot of an adaptive spline costs three in all (Friedman, 1991)
 # Under a tuned ridge, any sufficient set of indicators gives nearly the same function.
 CHOSEN_UNDER_RIDGE = 0.25
-SEARCHED = 0.5  # an entry of a direction: leaving samples out takes it as linear, but it was searched from afar
+SEARCHED = (
+    0.5  # an entry of a direction: leaving samples out takes it as linear, but it was searched from afar
+)
 UNDER_PRIOR = 0.5  # of a parameter: what a width is worth
 # Of log P. The best of P independent products would gain all of that, but products share their inputs.
 AMONG_PRODUCTS = 0.5

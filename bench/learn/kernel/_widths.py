@@ -34,6 +34,7 @@ def tune(
     spread: np.ndarray,
     rng: np.random.Generator,
     scatter: float = SCATTER,
+    samples: int = SAMPLES,
     near: list[Product] | None = None,
     to_beat: float = np.inf,
 ) -> tuple[list[Product], np.ndarray, float]:
@@ -49,7 +50,7 @@ def tune(
         return Evidence(kernel, *data, rows if timed else None, spread, scatter)
 
     timed = in_time_order(X)
-    rows = _subset(X, spread, SAMPLES if X.shape[1] < MANY_INPUTS else 3 * SAMPLES // 2, rng)
+    rows = _subset(X, spread, samples if X.shape[1] < MANY_INPUTS else samples + SAMPLES // 2, rng)
     model = evidence(rows, timed)
     few = len(rows) < WORTH_COARSE
     if near:
@@ -57,7 +58,7 @@ def tune(
     elif few:
         start = first_guess(model, len(X))
     else:
-        coarse = evidence(np.sort(rng.choice(rows, COARSE, replace=False)), timed)
+        coarse = evidence(np.sort(rng.choice(rows, COARSE * samples // SAMPLES, replace=False)), timed)
         start = model.at(descend(coarse, first_guess(coarse, len(X))).theta)
     nothing = noise_only(model, start.value)
     if not (near or few) and nothing - start.value < WELL_EXPLAINED * model.Y.size:

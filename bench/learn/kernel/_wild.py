@@ -2,12 +2,15 @@
 
 A large residual alone does not make a sample wild, since a model may be poor or the noise strong in one place.
 There the neighbours have large residuals too, or the model is steep. A wild sample is alone on level ground.
+
+The same accidents in an input put a sample far from all others, where any model is steep. Those are *strays*.
 """
 
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import ndtri
 
+from .._statistics import SKEWED, long_tailed
 from ._expansion import Expansion
 from ._problem import Observations
 
@@ -15,6 +18,7 @@ FAR = 5.0  # standard deviations; normal noise goes so far once in two million s
 SIDE = 5  # neighbours on either side, whose median a burst of up to so many wild samples does not move
 HARMLESS = 0.02  # of the outputs' spread: a per cent of such errors changes no fit that matters
 MAP_ROWS = 6000  # samples among which the nearest in all inputs are sought
+RARE = 0.02  # of the samples, at either end of an input: the rest are its bulk
 MAD = float(ndtri(0.75))  # the median size of normal noise, in standard deviations
 
 
@@ -45,6 +49,30 @@ def wild(model: Expansion, data: Observations, residual: np.ndarray) -> np.ndarr
     limit = FAR * local / MAD + steepness * root[suspects]
     found[suspects] = (large[suspects] & (size[suspects] > limit)).any(axis=1)
     return found
+
+
+def strays(data: Observations) -> np.ndarray:
+    """The samples with an input that lies beyond its bulk by more than the bulk's range, yet with usual outputs.
+
+    A rare move far out shows in the outputs too, and an input with a long tail has no strays.
+    """
+    far = np.zeros(len(data.X), bool)
+    for x in data.X.T:
+        low, high = np.quantile(x, [RARE, 1 - RARE])
+        beyond = np.maximum(low - x, x - high)
+        if low < high and beyond.max() > high - low and not long_tailed(x[beyond <= 0], SKEWED):
+            far |= beyond > high - low
+    if not far.any() or far.mean() > 2 * RARE:
+        return np.zeros_like(far)
+    low, high = data.Y[~far].min(axis=0), data.Y[~far].max(axis=0)
+    return far & ((low <= data.Y) & (high >= data.Y)).all(axis=1)
+
+
+def unexplained(residuals: list[np.ndarray], group: np.ndarray) -> bool:
+    """Whether each of several fits misses the samples of a group, on average, by far more than the noise."""
+    sizes = np.linalg.norm(residuals, axis=2)
+    noise = np.median(sizes, axis=1).min() / MAD
+    return bool(group.any() and sizes[:, group].mean(axis=1).min() > FAR * noise)
 
 
 def _nearest(X: np.ndarray, rows: np.ndarray) -> np.ndarray:
