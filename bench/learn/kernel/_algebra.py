@@ -12,7 +12,7 @@ PRECISE_BELOW = 1e-5  # a ridge, over the root of the samples, that is lost in a
 
 
 def lost_in_gram(ridge: np.ndarray, weights: np.ndarray) -> bool:
-    """Whether to decompose by QR: a Gram matrix squares the condition number, which only a fair ridge keeps in its digits."""
+    """Whether a ridge is too slight for a Gram matrix, which squares the condition number. QR does not."""
     return bool(((ridge > 0) & (ridge < PRECISE_BELOW * weights.sum() / np.sqrt(len(weights)))).any())
 
 

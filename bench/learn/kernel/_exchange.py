@@ -69,9 +69,10 @@ def _grow(rounds: Rounds, cap: int, start: np.ndarray, first: int, test: NoiseTe
         if size > NEAR_CAP * cap:
             size = cap
         # With no exchange to follow, testing now saves a round. Under a tuned ridge it shows when to stop.
-        final = test is not None and size == cap and not _patience(rounds, subset)
+        last = size == cap and not _patience(rounds, subset)
+        final = last and test is not None
         tested = final or (test is not None and test.under_ridge)
-        grown = rounds.next(subset, add=size - len(subset) + size // 4, keep=size, test=tested)
+        grown = rounds.next(subset, size - len(subset) + size // 4, size, tested, last and not tested)
         if grown.objective >= subset.objective:
             break
         path[-1:] = subset.without_residual(), grown

@@ -8,7 +8,7 @@ exactly. The first part is the *error*, and the whole the *objective*. P is the 
 the kernel matrix of S for products that have widths, and a slight one on the slopes of piecewise-linear ones.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -68,8 +68,11 @@ class Rounds:
         pool.use(ids)
         return self._subset(pool, targets, tested=False)
 
-    def next(self, subset: Subset, add: int, keep: int, test: bool = False) -> Subset:
-        """Add `add` indicators, then drop all but `keep`, and with `test` the insignificant too."""
+    def next(self, subset: Subset, add: int, keep: int, test: bool = False, last: bool = False) -> Subset:
+        """Add `add` indicators, then drop all but `keep`, and with `test` the insignificant too.
+
+        A `last` round that fills the model spares the pass for the residual, unless samples are to be judged.
+        """
         ids = self._proposed(subset, add)
         roughness_penalty = self._set_smoothing(subset, ROUGHNESS if test else EARLY * ROUGHNESS)
         pool, targets = self._pool(ids)
@@ -84,6 +87,9 @@ class Rounds:
             pool.add(add, max(self.rounding, least))
             self._eliminate(pool, max(unexplained - pool.explained, 0.0), keep, subset if test else None)
             add = keep // 4 + 1  # a further pass retries what the pool holds
+        if last and len(pool.chosen) == keep and self.weights.all():
+            (ids, weights), left = pool.solution(), max(unexplained - pool.explained, TINY)
+            return replace(subset.without_residual(), ids=ids, weights=weights, error=left, objective=left)
         return self._subset(pool, targets, test)
 
     def _least_gain(self, subset: Subset, objective: float) -> float:
