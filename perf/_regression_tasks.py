@@ -266,6 +266,43 @@ def cable_tension(rng: Generator) -> Split:
     return _split(rng, X, np.maximum(pull, 0), 0.3)
 
 
+def noisy_plane(rng: Generator) -> Split:
+    """A calibration on 30 channels, of which a third matter."""
+    X = rng.normal(size=(400 + TEST, 30))
+    return _split(rng, X, X @ (rng.normal(size=30) * (rng.random(30) < 0.3)), 1.0)
+
+
+def faint_curve(rng: Generator) -> Split:
+    a, b, c = (X := rng.normal(size=(3000 + TEST, 6))).T[:3]
+    return _split(rng, X, np.tanh(a) + 0.5 * b * c, 2.0)
+
+
+def glitched_inputs(rng: Generator) -> Split:
+    """In one sample of a hundred, an input is logged as a spike."""
+    a, b, c = (X := rng.normal(size=(2000 + TEST, 3))).T
+    task = _split(rng, X, np.sin(2 * a) + b * c, 0.05)
+    task.X_train[rng.choice(2000, 20, replace=False), rng.integers(3, size=20)] = rng.normal(0, 100, 20)
+    return task
+
+
+def braking_force(rng: Generator) -> Split:
+    """Pacejka's formula, from slip, load and the road's grip."""
+    slip, load, grip = (X := _box(rng, 1500, (-1, 1), (1, 6), (0.3, 1.1))).T
+    s = 10 / grip * slip
+    return _split(rng, X, grip * load * np.sin(1.9 * np.arctan(s - 0.97 * (s - np.arctan(s)))), 0.05)
+
+
+def hottest_of_five(rng: Generator) -> Split:
+    X = rng.normal(size=(3000 + TEST, 5))
+    return _split(rng, X, X.max(axis=1), 0.05)
+
+
+def narrow_peaks(rng: Generator) -> Split:
+    """Two resonances, with a handful of samples on each."""
+    ratios = (X := _box(rng, 300, (0, 200))) / [60, 140]
+    return _split(rng, X, 1 / np.hypot(1 - ratios**2, [0.06, 0.04] * ratios) @ [1, 0.5], 0.1)
+
+
 def _sarcos(folder: Path, joint: int) -> Split:
     table = loadmat(folder / "sarcos" / "sarcos_inv_test.mat")["sarcos_inv_test"]
     return _blocks(table[:, :21], table[:, 20 + joint], np.arange(len(table)) // 100 % 4 == 3)
@@ -308,6 +345,12 @@ DEVELOPMENT: Half = (
         motor_efficiency,
         reach_of_an_arm,
         resonance,
+        noisy_plane,
+        faint_curve,
+        glitched_inputs,
+        braking_force,
+        hottest_of_five,
+        narrow_peaks,
     ],
     [sarcos_joint_1, emps_force, cogging_lap],
 )

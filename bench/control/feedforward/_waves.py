@@ -109,9 +109,10 @@ def _as_commanded(terms: Terms) -> tuple[Array, Array]:
     A wave's own weights do not tell: its swell or a fine table can carry it, and can make up for a k that is a period
     or so off. It then counts at the spectrum's peak nearby.
     """
-    numbers, unit = terms["wavenumbers"], 2 * np.pi / np.ptp(terms["span"])
+    numbers, (first, last) = terms["wavenumbers"], terms["span"]
+    unit = 2 * np.pi / (last - first)
     fitted = numbers / unit  # in periods along the travel
-    x = np.linspace(*terms["span"], _SAMPLES_A_PERIOD * int(fitted.max() + TABLE_CELLS), endpoint=False)
+    x = np.linspace(first, last, _SAMPLES_A_PERIOD * int(fitted.max() + TABLE_CELLS), endpoint=False)
     force, window = _law.cogging_at_rest(terms.without(["ripple"]).record, x), np.hanning(len(x))
     force = (force - np.average(force, weights=window)) * window / window.sum()
     spectrum = 2 * np.abs(fft.rfft(force, _FINE * len(x)))
