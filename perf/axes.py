@@ -22,7 +22,7 @@ from axis_scores import score
 from wireless import WirelessDrive
 
 RIGS = ("sim-stage", "sim-lagging", "sim-emps", "sim-belt", "sim-screw", "sim-air", "sim-bldc")
-SEEDS = range(101, 103)  # neither these nor the drawn axes were run while the method was developed
+SEEDS = range(111, 113)  # neither these nor the drawn axes were run while the method was developed
 DRAWN = range(4000, 4100)
 
 

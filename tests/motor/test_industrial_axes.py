@@ -76,6 +76,12 @@ def test_a_drawn_axis_is_learnt(seed):
 
 
 @pytest.mark.acceptance
+def test_friction_that_relaxes_is_learnt_though_the_first_passes_look_like_ringing():
+    found = score(WirelessDrive("sim-stage", 102), 102)
+    assert (found.classic > 3 * found.learned).all()
+
+
+@pytest.mark.acceptance
 @pytest.mark.parametrize("rig", [*TARGETS, "sim-bldc"])
 def test_the_default_run_passes_behind_the_wire(rig, tmp_path):
     assert run_suite(tmp_path, "-q", rig=rig)[0] == 0

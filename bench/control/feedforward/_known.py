@@ -30,6 +30,7 @@ _RELAXES = 0.4  # of the squared error without. An overshoot at a stop looks ali
 # Times the squared error without, along the measured motion. Beyond, it was ringing that shook friction loose, and
 # a better feed-forward ends that. To command the relaxing would back the axis off, and so make it come true.
 _COUNTED_TWICE = 2.0
+_RINGING_PASSES = 5  # under a feed-forward: relaxing that still shows after so many is not the ringing's
 _TURNS_TO_WRAP = 3  # on a rotary axis with more, the loads may repeat with each turn
 
 
@@ -111,8 +112,10 @@ def _best_dither(terms: Terms, passes: Sequence[Pass], response: Response) -> fl
     coarse = np.geomspace(terms["play_widths"][0], terms["play_widths"][-1], _DITHERS) / 3
     near, ratio = min(coarse, key=left), coarse[1] / coarse[0]
     best = float(min(near * ratio ** np.array([-1 / 3, 0, 1 / 3]), key=left))
-    relaxes = left(best) < _RELAXES * left(0.0)
-    return best if relaxes and left(best, measured=True) < _COUNTED_TWICE * left(0.0, measured=True) else 0.0
+    if left(best) >= _RELAXES * left(0.0):
+        return 0.0
+    early = sum(one.aided for one in passes) <= _RINGING_PASSES
+    return 0.0 if early and left(best, measured=True) >= _COUNTED_TWICE * left(0.0, measured=True) else best
 
 
 def refine(terms: Terms, passes: Sequence[Pass], response: Response, axis: Axis, mass: float) -> Known:

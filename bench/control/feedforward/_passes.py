@@ -58,6 +58,11 @@ class Pass:
         return cls(trial, turns, desired, error, slower, response.unaided(trial), usable, doubt)
 
     @property
+    def aided(self) -> bool:
+        """Whether it ran under a feed-forward."""
+        return bool(self.trial.feedforward.any() or self.trial.offset.any())
+
+    @property
     def dwells(self) -> bool:
         """Whether the axis rests for long, and then moves on."""
         gaps = np.diff(np.flatnonzero(self.desired[1]))
@@ -106,9 +111,7 @@ def steadied(passes: Sequence[Pass], unexplained: float, resolution: float) -> l
     Stiff friction times the encoder's noise is a large force that never acted, and would bias the fit.
     """
     first, best = _errors(passes)[0], min(_errors(passes))
-    works = best < _WORKS * first and any(
-        one.trial.feedforward.any() or one.trial.offset.any() for one in passes
-    )
+    works = best < _WORKS * first and any(one.aided for one in passes)
     ignored = _NOISE * max(min(best, 2 * unexplained), resolution) if works else 0.0
     return [replace(one, ignored=ignored) for one in passes]
 
