@@ -22,7 +22,7 @@ from axis_scores import score
 from wireless import WirelessDrive
 
 RIGS = ("sim-stage", "sim-lagging", "sim-emps", "sim-belt", "sim-screw", "sim-air", "sim-bldc")
-SEEDS = range(111, 113)  # neither these nor the drawn axes were run while the method was developed
+SEEDS = 101, 102, 111, 112  # of these and the drawn axes, only sim-stage on 102 has shaped the method
 DRAWN = range(4000, 4100)
 
 
@@ -60,7 +60,7 @@ def _seeds() -> Iterator[list[object]]:
 
 def seeds() -> None:
     header = ["Rig", "Over classic: median", "Worst", "Over mass only: median", "Worst"]
-    table(f"Gains on seeds {SEEDS[0]} to {SEEDS[-1]} (simulated; long / production)", header, _seeds())
+    table(f"Gains on seeds {SEEDS} (simulated; long / production)", header, _seeds())
 
 
 def drawn() -> None:
