@@ -303,6 +303,21 @@ def narrow_peaks(rng: Generator) -> Split:
     return _split(rng, X, 1 / np.hypot(1 - ratios**2, [0.06, 0.04] * ratios) @ [1, 0.5], 0.1)
 
 
+def winding_heat(rng: Generator) -> Split:
+    """The steady temperature of a motor that cools itself, and whose resistance rises as it warms."""
+    current, speed, ambient = (X := _box(rng, 700, (0, 8), (0, 3000), (5, 45))).T
+    to_air, copper = 1.2 / (1 + 0.03 * np.sqrt(speed)), 1.1 * current**2
+    rise = to_air * (copper * (1 + 0.0039 * (ambient - 20)) + 2e-4 * speed**1.5)
+    return _split(rng, X, ambient + rise / (1 - 0.0039 * to_air * copper), 0.7)
+
+
+def air_muscle(rng: Generator) -> Split:
+    """A braided actuator's pull, from pressure, contraction and its rate."""
+    pressure, shortening, rate = (X := _box(rng, 1400, (0, 6), (0, 0.28), (-1, 1))).T
+    pull = np.maximum(pressure * (420 * (1 - shortening) ** 2 - 190) - 300 * shortening, 0)
+    return _split(rng, X, pull * (1 - 0.05 * np.tanh(rate / 0.05)), 4.0)
+
+
 def _sarcos(folder: Path, joint: int) -> Split:
     table = loadmat(folder / "sarcos" / "sarcos_inv_test.mat")["sarcos_inv_test"]
     return _blocks(table[:, :21], table[:, 20 + joint], np.arange(len(table)) // 100 % 4 == 3)
@@ -351,12 +366,13 @@ DEVELOPMENT: Half = (
         braking_force,
         hottest_of_five,
         narrow_peaks,
+        battery_voltage,
+        gear_pump_torque,
     ],
     [sarcos_joint_1, emps_force, cogging_lap],
 )
 HELD_OUT: Half = (
     [
-        battery_voltage,
         cable_drag,
         tool_sag,
         pump_with_relief_valve,
@@ -368,12 +384,13 @@ HELD_OUT: Half = (
         nonlinear_plant,
         screw_error,
         many_channels,
-        gear_pump_torque,
         valve_flow,
         reluctance_torque,
         cutting_force,
         tyre_force,
         cable_tension,
+        winding_heat,
+        air_muscle,
     ],
     [sarcos_joint_4],
 )

@@ -1,4 +1,4 @@
-"""SupportVectorLS() beside three tuned peers on 43 tasks, and how far each learner overshoots inside its range.
+"""SupportVectorLS() beside three tuned peers on 45 tasks, and how far each learner overshoots inside its range.
 
 python -m perf.learn_tasks [--half development|held-out] [--peers FILE]
 """

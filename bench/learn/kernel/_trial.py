@@ -19,6 +19,9 @@ CHOSEN_UNDER_RIDGE = 0.25
 SEARCHED = (
     0.5  # an entry of a direction: leaving samples out takes it as linear, but it was searched from afar
 )
+FAINT_NOISE = (
+    0.01  # of the outputs' variance: below, the signal pins the directions down, and that charge fades
+)
 UNDER_PRIOR = 0.5  # of a parameter: what a width is worth
 # Of log P. The best of P independent products would gain all of that, but products share their inputs.
 AMONG_PRODUCTS = 0.5
@@ -91,16 +94,20 @@ class TrialFit:
         if self.form is None:
             knots = self.fit.indicators - count_directions(self.fit.expansion.derived)
             entries = 0.0 if self.directions is None else np.vdot(self.directions, self.directions)
+            entries *= min(self._unexplained() / FAINT_NOISE, 1.0)
             return knots * (CHOSEN_FREELY + AMONG_PRODUCTS * np.log(len(self.fit.ridge))) + SEARCHED * entries
         if not self.fit.indicators:
             return 0.0 if self._clear_slopes() else UNTESTED_SLOPE * (self.parameters - 1)
         return UNDER_PRIOR * self.form.tuned
 
+    def _unexplained(self) -> float:
+        """The share of the outputs' variance that the fit leaves."""
+        return float(np.square(self.residual).mean() / self.data.weights.mean() + AS_EXACT)
+
     def _clear_slopes(self) -> bool:
-        """Whether a plane passes the likelihood ratio test against a constant. The outputs have the variance 1."""
-        left = np.square(self.residual).mean() / self.data.weights.mean() + AS_EXACT
+        """Whether a plane passes the likelihood ratio test against a constant."""
         samples = (len(self.residual) - self.parameters) / correlation_time(self.residual)
-        return bool(-samples * np.log(left) > chdtri(max(self.parameters - 1, 1), BY_CHANCE))
+        return bool(-samples * np.log(self._unexplained()) > chdtri(max(self.parameters - 1, 1), BY_CHANCE))
 
     def _left_out(self, stretch: int) -> np.ndarray:
         """The residuals of fits without each stretch B of samples: (I - Q_B Q_B^T)^-1 r_B."""
