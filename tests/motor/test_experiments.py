@@ -53,13 +53,8 @@ def test_the_reference_motor_meets_its_target(tmp_path):
     assert checks["training_duration"].value <= 120
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        *(pytest.param(name, marks=pytest.mark.acceptance) for name in ("sim-rotary", "sim-hard")),
-        "sim-jitter",
-    ],
-)
+@pytest.mark.acceptance
+@pytest.mark.parametrize("name", ["sim-rotary", "sim-hard", "sim-jitter"])
 def test_the_reference_motors_relatives_pass_on_less_training(tmp_path, name):
     rig = {"extends": name, "motor": {"rig_time_s": 70, "max_indicators": 400}}
     status, run, _ = run_motor(tmp_path, rig=rig)
@@ -117,6 +112,7 @@ def test_the_bounds_bite(tmp_path, act):
     assert not (run.folder / "models").exists()
 
 
+@pytest.mark.acceptance
 def test_more_friction_fails_verify_while_a_fresh_run_passes(tmp_path, shipped):
     status, run, _ = verify(tmp_path, shipped)
     assert status == 0
@@ -156,6 +152,7 @@ def test_a_bad_reference_file_is_refused_before_the_drive_is_opened(tmp_path):
     assert not run.records[0].device_identities
 
 
+@pytest.mark.acceptance
 def test_users_bring_their_own_learner_by_fixture_or_by_rig_key(tmp_path):
     source = """
         import pytest
@@ -181,6 +178,7 @@ def test_replay_refits_the_learner_and_the_known_terms(first, capsys):
     assert capsys.readouterr().out.count("reproduced") == 2
 
 
+@pytest.mark.acceptance
 def test_self_tuning_follows_a_change_and_its_bound_bites_without_it(tmp_path, monkeypatch):
     status, _, checks = run_motor(tmp_path, "--hil-full", select="self_tuning")
     assert status == 0

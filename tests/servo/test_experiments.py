@@ -177,7 +177,8 @@ def test_a_seed_repeats_exactly_and_another_does_not(tmp_path):
     assert np.abs(steps[0]["target_px"] - steps[1]["target_px"]).mean() > 50
 
 
-@pytest.mark.parametrize("name", [pytest.param("sim-ur", marks=pytest.mark.acceptance), "sim-fixed-camera"])
+@pytest.mark.acceptance
+@pytest.mark.parametrize("name", ["sim-ur", "sim-fixed-camera"])
 def test_every_experiment_passes_with_only_the_rig_file_changed(tmp_path, name):
     rig = {"extends": name, "servo": SHORT | {"stereo_poses": 300, "steps": 80}}
     status, run, _ = run_arm(tmp_path, EVERYTHING, "--hil-full", rig=rig)

@@ -212,6 +212,7 @@ def test_the_measured_cogging_lap_gives_a_table_as_good_as_a_fourier_fit(externa
     assert "mass" in found.gains.unseen
 
 
+@pytest.mark.acceptance
 def test_the_measured_emps_log_gives_the_published_axis(external_data, tmp_path):
     words = ("--reference", "qg", "--position", "qm", "--force", "gtau*vir", "--out", tmp_path)
     assert servobench("tune", external_data / "emps/DATA_EMPS.mat", *words) == 0
