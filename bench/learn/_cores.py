@@ -48,7 +48,8 @@ def own_threads() -> Iterator[None]:
     """Hold BLAS to one thread, and let `in_parallel` use the cores that it would have had."""
     with _Limit.lock:
         if not _Limit.holders:
-            _Limit.cores = min((library.num_threads for library in _blas().lib_controllers), default=1)
+            # The most of any: the BLAS inside older OpenCV wheels has only one.
+            _Limit.cores = max((library.num_threads for library in _blas().lib_controllers), default=1)
             _Limit.original = _blas().limit(limits=1)
         _Limit.holders += 1
     # It starts no thread until it is used.

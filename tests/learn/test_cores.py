@@ -46,4 +46,4 @@ def test_work_is_shared_and_the_setting_comes_back_even_after_an_error():
     with threadpool_limits(2):
         with pytest.raises(KeyboardInterrupt):
             fit()
-        assert blas_threads() == {2}
+        assert max(blas_threads()) == 2

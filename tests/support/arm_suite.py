@@ -22,7 +22,13 @@ PLANAR = "(test_planar_steps and not few_poses)"
 def run_arm(folder, selection, *arguments, rig="sim-arm", **options):
     """The exit status, the run, and the value of each check by name."""
     if "source" not in options:
-        arguments += tuple(str(resources.files("bench.hil_tests") / f"test_{name}.py") for name in MODULES)
+        # Not as paths: pytest 8.4 gives files outside its root one node id, and so each other's fixtures.
+        others = (
+            path
+            for path in resources.files("bench.hil_tests").iterdir()
+            if path.name.startswith("test_") and path.name[5:-3] not in MODULES
+        )
+        arguments += tuple(f"--ignore={path}" for path in others)
     with mock.patch("bench.records.report.write_report", create=True):  # slow, and tested elsewhere
         status, run = run_suite(folder, "-q", "-k", selection, *arguments, rig=rig, **options)
     return (
