@@ -27,10 +27,8 @@ _WORTHWHILE = 0.004  # of the squared error
 _STRONG, _FELT = 0.1, 5e-4  # of the strongest wave; and of the clamp, about one step of a force offset
 _SAMPLES_A_PERIOD = 4  # twice what tells a wave from its aliases
 _FINE = 32  # parts of a period along the travel, to which a peak is placed
-_SAME_WAVE, _MADE_UP = (
-    0.5,
-    2.0,
-)  # periods: a Hann window's peak is flat over the first, and ends at the second
+# In periods along the travel. A Hann window's peak is flat over the first, and ends at the second.
+_SAME_WAVE, _MADE_UP = 0.5, 2.0
 _AT_ONCE = 4
 _SIDE_LOBE = 0.05  # weaker peaks, relative to the first, wait until that is gone: they may be its echoes
 

@@ -72,7 +72,8 @@ def _grow(rounds: Rounds, cap: int, start: np.ndarray, first: int, test: NoiseTe
         last = size == cap and not _patience(rounds, subset)
         final = last and test is not None
         tested = final or (test is not None and test.under_ridge)
-        grown = rounds.next(subset, size - len(subset) + size // 4, size, tested, last and not tested)
+        add = size - len(subset) + size // 4
+        grown = rounds.next(subset, add, keep=size, test=tested, last=last and not tested)
         if grown.objective >= subset.objective:
             break
         path[-1:] = subset.without_residual(), grown

@@ -35,7 +35,7 @@ class Posterior:
         ridge = np.where(ramps & (ridge == 0), smoothing, ridge)
         columns *= self.root_weights
         penalty = np.pad(self.terms.penalty(ridge), (1, 0))
-        if lost_in_gram(ridge, data.weights):
+        if lost_in_gram(ridge, data.weights):  # the same factor, as the R of [root of P; K]
             root = cholesky(penalty)
             absorb(root, np.array(columns, order="F"))
         else:

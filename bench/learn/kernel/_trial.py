@@ -16,12 +16,10 @@ from ._problem import Observations
 CHOSEN_FREELY = 2.0  # a knot of an adaptive spline costs three in all (Friedman, 1991)
 # Under a tuned ridge, any sufficient set of indicators gives nearly the same function.
 CHOSEN_UNDER_RIDGE = 0.25
-SEARCHED = (
-    0.5  # an entry of a direction: leaving samples out takes it as linear, but it was searched from afar
-)
-FAINT_NOISE = (
-    0.01  # of the outputs' variance: below, the signal pins the directions down, and that charge fades
-)
+# An entry of a direction: leaving samples out takes it as linear, but it was searched from afar.
+SEARCHED = 0.5
+# Of the outputs' variance. In fainter noise the signal pins the directions down, and that charge fades.
+FAINT_NOISE = 0.01
 UNDER_PRIOR = 0.5  # of a parameter: what a width is worth
 # Of log P. The best of P independent products would gain all of that, but products share their inputs.
 AMONG_PRODUCTS = 0.5
